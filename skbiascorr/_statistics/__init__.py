@@ -1,0 +1,1 @@
+"""Statistics on plain arrays, batched over a leading axis of groups."""
