@@ -36,16 +36,17 @@ def test_agrees_with_a_general_optimiser_under_a_fixed_prior(mix, monkeypatch):
     n_classes, counts = len(mix), np.bincount(classes)
     n_cross_terms = n_classes**2 if n_classes > 2 else 0
     evenness = (n_classes - 1) * counts.mean() / np.sum((counts - counts.mean()) ** 2)
-    centre = np.r_[1, 0, 0, evenness * np.log(counts / counts.mean()), np.zeros(n_cross_terms)]
-    variances = np.r_[0.05, 0.05, 0.5, [0.02] * n_classes, [0.05] * n_cross_terms]
+    logarithm = np.log(probabilities + 0.002 / n_classes)
+    transforms = np.stack([logarithm, -np.log1p(-np.log(probabilities)), probabilities], axis=-1)
+    spread = logarithm.var(axis=0).mean()
+    transforms -= transforms.mean(axis=0) / (1 + spread)
+    centre = np.r_[0, 0, 0, evenness * np.log(counts / counts.mean()), np.zeros(n_cross_terms)]
+    variances = np.r_[
+        0.05 + 0.05 / spread**2, 0.05, 0.5, [0.02] * n_classes, [0.05] * n_cross_terms
+    ]
 
     def log_posterior(coefficients):
-        logits = (
-            coefficients[0] * np.log(probabilities + 0.002 / n_classes)
-            - coefficients[1] * np.log1p(-np.log(probabilities))
-            + coefficients[2] * probabilities
-            + coefficients[3 : 3 + n_classes]
-        )
+        logits = logarithm + transforms @ coefficients[:3] + coefficients[3 : 3 + n_classes]
         if n_cross_terms:
             logits += np.sqrt(probabilities) @ coefficients[-n_cross_terms:].reshape(-1, 3).T
         return log_softmax(logits, axis=1)
@@ -64,6 +65,7 @@ def test_agrees_with_a_general_optimiser_under_a_fixed_prior(mix, monkeypatch):
         pytest.param(lambda p: p, 300, id="calibrated"),
         pytest.param(lambda p: normalise(p**8), 5000, id="overconfident"),
         pytest.param(lambda p: normalise(p**0.1), 5000, id="underconfident"),
+        pytest.param(lambda p: normalise(p**0.01 * [6, 3, 1]), 500, id="nearly-constant"),
         pytest.param(lambda p: normalise(p * [1, 30, 5]), 5000, id="other-training-mix"),
     ],
 )

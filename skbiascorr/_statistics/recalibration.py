@@ -91,9 +91,21 @@ def fit_recalibration(
     chi_square = np.sum((counts - counts.mean()) ** 2) / counts.mean()
     biases[:] = (n_classes - 1) / max(chi_square, n_classes - 1, 1) * np.log(n_classes * shares)
 
-    coefficients = _maximise_posterior(design, classes, weights, centre)
+    # Probabilities that hardly vary, as under a heavy penalty, need a steep slope about their mean.
+    means = design.transforms @ weights / weights.sum()
+    spread = np.mean(design.transforms[0] ** 2 @ weights / weights.sum() - means[0] ** 2)
+    pivots = means / (1 + spread)
+    design.transforms -= pivots[:, :, None]
+    biases += pivots[0]
+    variances = np.full_like(centre, _CROSS_VARIANCE)
+    variances[:_N_SLOPES] = _SLOPE_VARIANCES
+    variances[0] *= 1 + max(spread, 1e-5) ** -2
+    variances[_N_SLOPES : _N_SLOPES + n_classes] = _BIAS_VARIANCE
+
+    coefficients = _maximise_posterior(design, classes, weights, centre, variances)
     slopes, biases, cross_terms = design.split(coefficients)
-    return Recalibration(output_classes, shares, slopes, biases - np.log(shares), cross_terms)
+    biases = biases - slopes @ pivots - np.log(shares)
+    return Recalibration(output_classes, shares, slopes, biases, cross_terms)
 
 
 class _Design:
@@ -158,13 +170,11 @@ class _Design:
 
 
 def _maximise_posterior(
-    design: _Design, classes: Integers, weights: Floats, centre: Floats
+    design: _Design, classes: Integers, weights: Floats, centre: Floats, initial_variances: Floats
 ) -> Floats:
     """Alternate damped Newton steps for the coefficients with updates of their prior variances."""
     sizes = [part.size for part in design.split(centre)]
     groups = np.repeat(np.arange(3), sizes)
-    initial_variances = np.array([0, _BIAS_VARIANCE, _CROSS_VARIANCE])[groups]
-    initial_variances[:_N_SLOPES] = _SLOPE_VARIANCES
     true_cells = classes, np.arange(len(classes))
 
     def evaluate(shift: Floats) -> tuple[Floats, float]:
