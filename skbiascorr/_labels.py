@@ -1,0 +1,206 @@
+"""Turn labels, in any container, into indices."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from ._limits import check_classes
+from ._statistics.arrays import Indices
+
+Labels = NDArray[Any]
+
+_WIDEST_RANGE = 2**16  # integers that span less than this are their own codes
+
+
+def factorize(values: Any, name: str) -> tuple[Labels, Indices]:
+    """The sorted distinct class labels, and each item's position among them."""
+    levels, codes = factorize_keys(values, name)
+    check_classes(len(levels), name)
+    return levels, codes
+
+
+def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
+    """`factorize` for keys of any number. An ordered categorical keeps its order."""
+    candidates, codes = _enumerate(values, name)
+    used = np.flatnonzero(np.bincount(codes, minlength=len(candidates)))
+    levels = candidates[used]
+    if levels.dtype.kind not in "iub":
+        missing = _is_missing(levels)
+        if missing.any():
+            raise _missing_error(name, np.isin(codes, used[missing]))
+        levels = as_labels(levels.tolist()) if levels.dtype.kind in "OfT" else levels
+        if not getattr(getattr(values, "dtype", None), "ordered", False):
+            order = _sorting_order(levels)
+            levels, used = levels[order], used[order]
+    lookup = np.zeros(len(candidates), np.intp)
+    lookup[used] = np.arange(len(used))
+    is_identity = len(used) == 0 or (used[-1] == len(used) - 1 and (np.diff(used) == 1).all())
+    return levels, codes if is_identity else lookup[codes]
+
+
+def encode(values: Any, known: Labels, name: str, what: str, gaps: bool = False) -> Indices:
+    """Each item's position in `known`, as a new array. With `gaps`, a missing label is -1."""
+    candidates, codes = _enumerate(values, name)
+    lookup = positions(candidates, known)
+    small = np.int16  # holds any class index, and is a quarter of the memory to write
+    if (lookup == np.arange(len(lookup))).all():
+        return codes.astype(small)
+    encoded = lookup.astype(small)[codes]
+    if encoded.min(initial=0) < 0:
+        strays = np.unique(codes[encoded < 0])
+        missing = _is_missing(candidates[strays])
+        if missing.any() and not gaps:
+            raise _missing_error(name, np.isin(codes, strays[missing]))
+        if not missing.all():
+            unknown = candidates[strays[~missing]].tolist()
+            check_spellings(unknown, name, known.tolist(), "the test set")
+            raise ValueError(
+                f"{name} has {show(unknown)}, which the test set never had as {what} "
+                f"(it has {show(known.tolist())}). Correct these labels, or add such items to the "
+                "test set."
+            )
+    return encoded
+
+
+def positions(labels: Labels, known: Labels) -> Indices:
+    """Where each of a few distinct labels stands in `known`, or -1."""
+    index = {label: position for position, label in enumerate(known.tolist())}
+    return np.array([index.get(label, -1) for label in labels.tolist()], np.intp)
+
+
+def as_labels(values: Sequence[Any]) -> Labels:
+    """An array that keeps text as text and numbers as numbers, with 1.0 written as 1."""
+    values = [
+        value.item() if isinstance(value, np.number | np.bool_) else value for value in values
+    ]
+    if all(isinstance(value, int | float) for value in values):
+        numbers = np.array(values)
+        whole = numbers.dtype.kind == "f" and (np.abs(numbers) < 2**53).all()
+        return numbers.astype(np.int64) if whole and not (numbers % 1).any() else numbers
+    if all(isinstance(value, str) for value in values):
+        return np.array(values)
+    return np.fromiter(values, object, len(values))
+
+
+def check_spellings(labels: Iterable[Any], name: str, others: Iterable[Any], where: str) -> None:
+    """Refuse labels that differ from others only in case, spaces or type."""
+    spelled: dict[Any, list[Any]] = {}
+    for other in others:
+        spelled.setdefault(_plain(other), []).append(other)
+    for label in labels:
+        for other in spelled.get(_plain(label), ()):
+            if other != label:
+                raise ValueError(
+                    f"{name} has {label!r} where {where} has {other!r}. Spell them alike, in case, "
+                    "spaces and type."
+                )
+
+
+def show(labels: Sequence[Any], most: int = 8) -> str:
+    listed = ", ".join(repr(label) for label in labels[:most])
+    return listed if len(labels) <= most else f"{listed} and {len(labels) - most:,} more"
+
+
+def _enumerate(values: Any, name: str) -> tuple[Labels, Indices]:
+    """Candidate labels, some perhaps unused or missing, and each item's position among them."""
+    if not isinstance(values, np.ndarray):
+        if nw.dependencies.is_into_dataframe(values):
+            frame = nw.from_native(values, eager_only=True)
+            if frame.shape[1] != 1:
+                raise _shape_error(name, frame.shape)
+            values = frame[:, 0].to_native()
+        if hasattr(values, "factorize") and _is_boxed(values.dtype):
+            return _enumerate_pandas(values)
+        if nw.dependencies.is_polars_series(values) and not values.dtype.is_numeric():
+            distinct = values.unique()
+            codes = values.replace_strict(distinct, np.arange(len(distinct)))
+            return np.fromiter(distinct, object, len(distinct)), codes.to_numpy()
+        if isinstance(values, str | bytes | dict | set) or not hasattr(values, "__len__"):
+            values = np.asarray(values, object) if not hasattr(values, "__array__") else values
+        if not hasattr(values, "__array__"):
+            # numpy would turn a list of 1, "a" and nan into text.
+            is_nested = len(values) > 0 and isinstance(values[0], list | np.ndarray)
+            values = np.array(values, object) if is_nested else np.fromiter(values, object)
+    if np.ma.isMaskedArray(values):
+        values = np.array(values.tolist(), object)  # None where it was masked
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise _shape_error(name, array.shape)
+    return _enumerate_array(array)
+
+
+def _is_boxed(dtype: Any) -> bool:
+    return not isinstance(dtype, np.dtype) or dtype.kind == "O"
+
+
+def _enumerate_pandas(values: Any) -> tuple[Labels, Indices]:
+    if values.dtype == "category":
+        categorical = getattr(values, "array", values)
+        codes, distinct = categorical.codes, categorical.categories
+    else:
+        codes, distinct = values.factorize()
+    # pandas codes a missing value as -1.
+    candidates = np.fromiter([*distinct, None], object, len(distinct) + 1)
+    if codes.min(initial=0) < 0:
+        return candidates, np.where(codes < 0, np.intp(len(distinct)), codes)
+    return candidates[:-1], codes
+
+
+def _enumerate_array(array: NDArray[Any]) -> tuple[Labels, Indices]:
+    kind = array.dtype.kind
+    if kind == "b":
+        return np.array([False, True]), array.view(np.uint8)
+    if kind in "iuf" and len(array):
+        least, most = array.min(), array.max()
+        if float(most) - float(least) < min(_WIDEST_RANGE, 16 + 4 * len(array)) and most < 2**53:
+            whole = array.astype(np.intp, copy=False)
+            if kind != "f" or (whole == array).all():
+                return np.arange(int(least), int(most) + 1), whole - int(least) if least else whole
+    if kind == "O":
+        items = array.tolist()
+        index = {label: code for code, label in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(index.__getitem__, items), np.intp, len(items))
+        return np.fromiter(index, object, len(index)), codes
+    return np.unique(array, return_inverse=True)
+
+
+def _is_missing(labels: Labels) -> NDArray[np.bool_]:
+    def is_missing(label: Any) -> bool:
+        if isinstance(label, str):
+            return not label.strip()
+        is_itself = label == label  # pandas' NA answers with NA
+        return label is None or not isinstance(is_itself, bool | np.bool_) or not is_itself
+
+    return np.array([is_missing(label) for label in labels.tolist()], bool)
+
+
+def _sorting_order(labels: Labels) -> Indices:
+    if labels.dtype.kind != "O":
+        return np.argsort(labels)
+    return np.array(
+        sorted(range(len(labels)), key=lambda i: (isinstance(labels[i], str), labels[i]))
+    )
+
+
+def _plain(label: Any) -> Any:
+    text = " ".join((label.decode() if isinstance(label, bytes) else str(label)).split()).casefold()
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _missing_error(name: str, missing: NDArray[np.bool_]) -> ValueError:
+    return ValueError(
+        f"{name} has {missing.sum():,} missing values (None, NaN or blank), the first at position "
+        f"{missing.argmax()}. Fill them in, or leave those items out."
+    )
+
+
+def _shape_error(name: str, shape: tuple[int, ...]) -> ValueError:
+    return ValueError(f"{name} must hold one label for each item, but its shape is {shape}.")

@@ -1,0 +1,162 @@
+"""Turn a test set, as users hold it, into a labelled sample and a reader for targets."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._classes import arrange
+from ._groups import read_keys
+from ._labels import Labels, as_labels, factorize, positions, show
+from ._numbers import check_length, check_probabilities, check_weights
+from ._reader import Reader, both_columns
+from ._statistics.arrays import Floats, Indices
+from ._statistics.drift import Binning
+from ._statistics.recalibration import fit_recalibration
+from ._statistics.samples import LabelledSample
+from ._tables import column_labels
+
+
+class Learnt(NamedTuple):
+    reader: Reader
+    sample: LabelledSample
+    strata: Labels | None = None
+
+
+class Sampling(NamedTuple):
+    """How the test set was drawn, as the user gave it."""
+
+    sample_weight: Any
+    strata: Any
+    clusters: Any
+
+
+def learn_labels(y_true: Any, y_pred: Any, labels: Any, sampling: Sampling) -> Learnt:
+    true_levels, true = factorize(y_true, "y_true")
+    predicted_levels, predicted = factorize(y_pred, "y_pred")
+    check_length(predicted, len(true), "y_pred")
+    classes, outputs = arrange(true_levels, predicted_levels, labels)
+    rows, columns = positions(true_levels, classes), positions(predicted_levels, outputs)
+    reader = Reader(classes, outputs)
+    if any(part is not None for part in sampling):
+        return _with_sampling(reader, rows[true], columns[predicted], sampling)[0]
+    pairs = np.bincount(true * np.intp(len(columns)) + predicted, None, len(rows) * len(columns))
+    confusion = np.zeros((len(classes), len(outputs)))
+    confusion[rows[:, None], columns] = pairs.reshape(len(rows), len(columns))
+    return Learnt(reader, LabelledSample.from_matrix(confusion))
+
+
+def learn_probabilities(
+    y_true: Any,
+    probabilities: Any,
+    y_pred: Any,
+    columns: Any,
+    labels: Any,
+    sampling: Sampling,
+    method: str,
+    inside: bool,
+) -> Learnt:
+    true_levels, true = factorize(y_true, "y_true")
+    values = check_probabilities(probabilities, "probabilities")
+    check_length(values, len(true), "probabilities")
+    columns = _name_columns(probabilities, values.shape[1], columns, labels, true_levels)
+    possible = columns
+    if y_pred is not None:
+        predicted_levels, predicted = factorize(y_pred, "y_pred")
+        check_length(predicted, len(true), "y_pred")
+        possible = as_labels(list(dict.fromkeys(columns.tolist() + predicted_levels.tolist())))
+    classes, outputs = arrange(true_levels, possible, labels)
+
+    reader = Reader(classes, outputs, columns)
+    codes, confidence = reader.decide(values)
+    reader = replace(reader, has_hard_probabilities=bool(confidence.min() == 1))
+    if y_pred is not None:
+        codes = positions(predicted_levels, outputs)[predicted]
+        reader = replace(reader, predicts_argmax=reader.is_argmax(codes, values, confidence))
+    learnt, kept = _with_sampling(reader, positions(true_levels, classes)[true], codes, sampling)
+    sample, values, confidence = learnt.sample, values[kept], confidence[kept]
+
+    if method == "reclassification" and inside:
+        # These rows are the audit itself, and a recalibration would understate their residuals.
+        sample = replace(sample, scores=reader.scores(values, "raw"))
+    elif method in ("probabilistic", "reclassification"):
+        reader = _recalibrated(reader, sample, values, to_test_mix=method == "reclassification")
+        sample = replace(sample, scores=reader.scores(values, "recalibrated"))
+    if method == "probabilistic":
+        binning = Binning.learn(sample.outputs, confidence, len(outputs))
+        reader = replace(reader, binning=binning)
+        sample = replace(sample, bins=binning(sample.outputs, confidence))
+    return Learnt(reader, sample, learnt.strata)
+
+
+def _recalibrated(
+    reader: Reader, sample: LabelledSample, probabilities: Floats, to_test_mix: bool
+) -> Reader:
+    assert reader.columns is not None
+    weights = sample.weights
+    if weights is not None:  # in units of effective items, so that their scale does not matter
+        weights = weights * (weights.sum() / (weights @ weights))
+    if sample.clusters is not None:  # copies of an item are no further evidence
+        weights = np.ones(len(probabilities)) if weights is None else weights
+        weights = weights / np.sqrt(np.bincount(sample.clusters)[sample.clusters].mean())
+    recalibration = fit_recalibration(
+        probabilities,
+        sample.classes.astype(np.intp, copy=False),
+        len(reader.classes),
+        positions(reader.columns, reader.classes).astype(np.intp, copy=False),
+        weights,
+    )
+    if to_test_mix:
+        biases = recalibration.biases + np.log(recalibration.class_shares)
+        recalibration = replace(recalibration, biases=biases)
+    return replace(reader, recalibration=recalibration)
+
+
+def _with_sampling(
+    reader: Reader, classes: Indices, outputs: Indices, sampling: Sampling
+) -> tuple[Learnt, Any]:
+    """Also gives the rows that were kept, which are those with any weight."""
+    n_items = len(classes)
+    weights = check_weights(sampling.sample_weight, n_items)
+    levels = strata = clusters = None
+    if sampling.strata is not None:
+        groups, strata = read_keys(sampling.strata, n_items, "strata")
+        levels = groups.index
+    if sampling.clusters is not None:
+        clusters = read_keys(sampling.clusters, n_items, "clusters")[1]
+    shape = len(reader.classes), len(reader.outputs)
+    sample = LabelledSample(
+        shape, classes, outputs, np.ones(n_items), weights, clusters=clusters, strata=strata
+    )
+    if weights is None or weights.all():
+        return Learnt(reader, sample, levels), slice(None)
+    sample = sample.select(weights > 0)
+    if not sample.class_mass.all():
+        weightless = reader.classes[sample.class_mass == 0].tolist()
+        raise ValueError(
+            f"sample_weight is zero for every item of class {show(weightless)}. Give some of them "
+            "weight, or leave those items out."
+        )
+    return Learnt(reader, sample, levels), weights > 0
+
+
+def _name_columns(table: Any, n_columns: int, columns: Any, labels: Any, true: Labels) -> Labels:
+    """The label of each column: its own name, or else `columns`, `labels` or the sorted classes."""
+    if columns is not None:
+        default = as_labels(list(columns))
+    else:
+        default = true if labels is None else as_labels(list(labels))
+    names = column_labels(table, default)
+    if names is not None and len(names) == 1:
+        names = both_columns(names, default)
+    elif names is not None and columns is not None and (positions(names, default) < 0).all():
+        names = None  # such as "p_cat" and "p_dog"
+    if names is None:
+        are_positions = columns is None and set(default.tolist()) < set(range(n_columns))
+        names = np.arange(n_columns) if are_positions else default
+    if len(set(names.tolist())) != n_columns or len(names) != n_columns:
+        raise ValueError(
+            f"probabilities has {n_columns} columns for the labels {show(names.tolist())}. Name "
+            "each column's class once, with columns= or as the columns of a frame."
+        )
+    return names

@@ -1,0 +1,63 @@
+"""Array types and the batched operations that the formulas share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+Floats = NDArray[np.floating]
+Indices = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+
+# Limits are stacked on a first axis, (low, high), so that one formula serves both.
+SIDES = np.array([-1.0, 1.0])[:, None, None]
+
+_CELLS_PER_BATCH = 2**20
+
+
+def multiply(matrices: Floats, vectors: Floats) -> Floats:
+    """Multiply each group's vector by its own matrix, or by the one that all groups share."""
+    if len(matrices) == 1:
+        return vectors @ matrices[0].T
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+def of_groups(values: Floats, groups: slice | Indices) -> Floats:
+    """Select groups from an array that may hold a single entry for all of them."""
+    return values if len(values) == 1 else values[groups]
+
+
+def batches(n_groups: int, cells_per_group: int) -> Iterator[slice]:
+    """Split groups into runs whose temporaries stay small."""
+    length = max(_CELLS_PER_BATCH // max(cells_per_group, 1), 1)
+    return (slice(start, start + length) for start in range(0, max(n_groups, 1), length))
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike, undefined: float = 0.0) -> Floats:
+    """Divide, giving `undefined` where the denominator is zero."""
+    quotient = np.full(np.broadcast(numerator, denominator).shape, undefined)
+    return np.divide(numerator, denominator, out=quotient, where=np.not_equal(denominator, 0))
+
+
+def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | None) -> Floats:
+    """Add up weighted rows by their index, or all together where there is no index."""
+    if weights is None:
+        weights = np.ones(len(rows))
+    if index is None:
+        return (weights @ rows)[None]
+    members = sparse.csc_array((weights, index, np.arange(len(rows) + 1)), (length, len(rows)))
+    return members @ rows
+
+
+def largest_other(values: Floats) -> Floats:
+    """For each entry, the largest of the others on the last axis."""
+    top = np.partition(values, -2, axis=-1)
+    return np.where(values == top[..., -1:], top[..., -2:-1], top[..., -1:])
+
+
+def wilson_limits(share: Floats, trials: Floats, z: float | Floats) -> Floats:
+    """Wilson's (1927) score limits for a binomial share; [0, 1] without trials."""
+    spread = z * np.sqrt(np.maximum(trials * share * (1 - share), 0) + z**2 / 4)
+    centre = trials * share + z**2 / 2
+    return np.stack([centre - spread, centre + spread]) / (trials + z**2)

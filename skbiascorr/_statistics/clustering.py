@@ -1,0 +1,94 @@
+"""How much clusters of dependent items raise a variance."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Floats, Indices, ratio, sum_by
+from .target import Items, Target
+
+
+class Clustering(NamedTuple):
+    """Sums that compare clusters with independent items, for each group and class."""
+
+    between: Floats  # the variance with clusters as units
+    within: Floats  # the variance with items as units
+    size: Floats  # the typical number of items in a cluster
+    number: Floats  # the effective number of clusters
+
+    @property
+    def effect(self) -> Floats:
+        # Centring hides one cluster's share of the variance. Assuming the worst of that share
+        # keeps a handful of clusters honest, and costs nothing when there are many.
+        measured = ratio(self.between, self.within) + ratio(self.size, self.number)
+        return np.clip(measured, 1, self.size)
+
+    def effect_in_clusters_of(self, size: Floats, unknown: Floats) -> Floats:
+        """The effect of the same intraclass correlation in other clusters, if it was measured."""
+        correlation = ratio(self.effect - 1, self.size - 1)
+        return np.where(self.size >= 1.5, 1 + correlation * (size - 1), unknown)
+
+
+def labelled_clustering(
+    residuals: Floats, reach: Floats, clusters: Indices, owners: Indices | None, n_owners: int
+) -> Clustering:
+    """Measure the clustering of labelled items' residuals, (rows, m).
+
+    `reach` (rows, m or 1) is how far each residual moves the estimate. With `owners`, each row
+    belongs to one of several separate samples.
+    """
+    if owners is not None:
+        clusters = owners * (clusters.max(initial=0) + np.int64(1)) + clusters
+    _, first, clusters = np.unique(clusters, return_index=True, return_inverse=True)
+    cluster_owners = None if owners is None else owners[first]
+
+    def squares(values: Floats) -> tuple[Floats, Floats]:
+        totals = sum_by(clusters, len(first), values, None)
+        return (
+            sum_by(cluster_owners, n_owners, totals**2, None),
+            sum_by(owners, n_owners, values**2, None),
+        )
+
+    between, within = squares(reach * residuals)
+    cluster_reach, item_reach = squares(np.abs(reach))
+    total_reach = sum_by(owners, n_owners, np.abs(reach), None)
+    size = np.maximum(ratio(cluster_reach, item_reach), 1)
+    # One imaginary error that strikes a whole cluster decides it for a flawless sample.
+    error = ratio(item_reach, total_reach) ** 2
+    number = ratio(total_reach**2, cluster_reach)
+    return Clustering(between + error * size, within + error, size, number)
+
+
+def sum_clusters(
+    target: Target, summarise: Callable[[Items, Indices, int], Floats]
+) -> tuple[Floats, Indices, Indices]:
+    """Sum the target's items by cluster within blocks, giving each sum's group and stratum."""
+    items = target.folds[0]
+    assert items.clusters is not None
+    keys = items.clusters * np.int64(items.n_blocks) + items.block_of_item
+    distinct, pieces = np.unique(keys, return_inverse=True)
+    sums = np.mean([summarise(fold, pieces, len(distinct)) for fold in target.folds], axis=0)
+    return sums, *np.divmod(distinct % max(items.n_blocks, 1), items.shape[1])
+
+
+def target_clustering(
+    amounts: Floats, weights: Floats, groups: Indices, squares: Floats, independent: Floats
+) -> Clustering:
+    """Measure the clustering of what the target's items add.
+
+    `amounts`, `weights` and `groups` describe each cluster. For each group, `squares` sums the
+    items' squared weights, and `independent` is the variance that independent items would give.
+    """
+
+    def by_group(values: Floats) -> Floats:
+        return sum_by(groups, len(independent), values, None)
+
+    weights = weights[:, None]
+    total, cluster_squares = by_group(weights), by_group(weights**2)
+    mean = ratio(by_group(amounts), total)
+    between = by_group((amounts - weights * mean[groups]) ** 2)
+    size = np.maximum(ratio(cluster_squares, squares), 1)
+    error = ratio(squares, total) ** 2
+    number = ratio(total**2, cluster_squares)
+    return Clustering(between + error * size, independent + error, size, number)

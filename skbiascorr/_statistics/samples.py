@@ -1,0 +1,89 @@
+"""Items whose true class is known: a test set, or the audited part of a target."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Flags, Floats, Indices, ratio, sum_by
+
+
+@dataclass(frozen=True)
+class LabelledSample:
+    """Rows of labelled items. A row stands for `counts` items that are alike."""
+
+    shape: tuple[int, int]  # classes, outputs
+    classes: Indices
+    outputs: Indices
+    counts: Floats
+    weights: Floats | None = None
+    scores: Floats | None = None  # a probability for each class
+    bins: Indices | None = None  # for the drift test
+    clusters: Indices | None = None
+    strata: Indices | None = None
+    groups: Indices | None = None
+    worth: Floats | None = None  # replaces the effective class sizes
+
+    @classmethod
+    def from_matrix(cls, matrix: Floats) -> "LabelledSample":
+        classes, outputs = np.nonzero(matrix)
+        return cls((matrix.shape[0], matrix.shape[1]), classes, outputs, matrix[classes, outputs])
+
+    def select(self, rows: Flags) -> "LabelledSample":
+        columns = ("classes", "outputs", "counts", "weights", "scores", "bins", "clusters")
+        present = {name: getattr(self, name) for name in (*columns, "strata", "groups")}
+        return replace(self, **{name: c[rows] for name, c in present.items() if c is not None})
+
+    @cached_property
+    def mass(self) -> Floats:
+        """The total weight of each row."""
+        return self.counts if self.weights is None else self.counts * self.weights
+
+    def table(self, columns: Indices, width: int) -> Floats:
+        """The weight of each true class in each column."""
+        n_classes = self.shape[0]
+        cells = np.bincount(self.classes * np.intp(width) + columns, self.mass, n_classes * width)
+        return cells.reshape(n_classes, width).astype(float, copy=False)
+
+    @cached_property
+    def confusion(self) -> Floats:
+        return self.table(self.outputs, self.shape[1])
+
+    @cached_property
+    def class_mass(self) -> Floats:
+        return self.confusion.sum(axis=1)
+
+    @cached_property
+    def mix(self) -> Floats:
+        return self.class_mass / self.class_mass.sum()
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The share of each true class that gets each output (equation 2)."""
+        return self.confusion / self.class_mass[:, None]
+
+    @cached_property
+    def kish_sizes(self) -> Floats:
+        """How many equally weighted items each class's weighted ones are worth (Kish 1965)."""
+        if self.weights is None:
+            return self.class_mass
+        squares = np.bincount(self.classes, self.mass * self.weights, self.shape[0])
+        return ratio(self.class_mass**2, squares)
+
+    @property
+    def sizes(self) -> Floats:
+        """The class sizes that variances are divided by."""
+        return self.kish_sizes if self.worth is None else self.worth
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """How far one item of each row moves its class's mean."""
+        per_weight = np.sqrt(self.kish_sizes / self.sizes) / self.class_mass
+        return per_weight[self.classes] * (1 if self.weights is None else self.weights)
+
+    def class_means(self, values: Floats) -> Floats:
+        """Average values of shape (groups, rows, m) within classes, to (groups, classes, m)."""
+        n_groups, n_rows, width = values.shape
+        by_row = values.swapaxes(0, 1).reshape(n_rows, n_groups * width)
+        sums = sum_by(self.classes, self.shape[0], by_row, self.mass) / self.class_mass[:, None]
+        return sums.reshape(self.shape[0], n_groups, width).swapaxes(0, 1)

@@ -1,0 +1,111 @@
+"""Solve `rates.T @ class_sizes = sums` for the class sizes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Floats, Indices, multiply, of_groups, ratio
+from .newton import minimise
+
+_SINGULAR = 1e-9  # a singular value this small, beside the largest, counts as zero
+_TIE_BREAK = 1e-6  # the weight of the test set's mix beside the likelihood
+
+
+class Solution(NamedTuple):
+    """Arrays with a first axis of groups, which has length 1 where groups share them."""
+
+    sizes: Floats
+    unconstrained: Floats
+    inverse: Floats  # [c, y]: what an item with output y adds to class c
+    blind_spot: Floats | None  # projects sizes on the changes that leave the outputs as they are
+
+
+def left_inverse(rates: Floats) -> tuple[Floats, Floats | None]:
+    """Invert `rates.T`, giving the pseudo-inverse and its blind spot if classes are confounded."""
+    n_classes, n_outputs = rates.shape[1:]
+    if n_classes == n_outputs:
+        try:
+            inverse = np.linalg.inv(rates.mT)
+        except np.linalg.LinAlgError:
+            pass
+        else:
+            if np.abs(inverse).max(initial=0) < 0.1 / _SINGULAR:
+                return inverse, None
+    inverse = np.linalg.pinv(rates.mT, rcond=_SINGULAR)
+    blind_spot = np.eye(n_classes) - inverse @ rates.mT
+    blind_spot[np.abs(blind_spot) < 1e-6] = 0
+    return inverse, blind_spot if blind_spot.any() else None
+
+
+def variance_weights(sizes: Floats, test_sizes: Floats) -> Floats:
+    """How much each class's noise counts in the estimate, kept off zero and summing to 1."""
+    total = np.maximum(sizes.sum(axis=1, keepdims=True), 1)
+    blended = 0.9 * sizes + 0.1 * total / sizes.shape[1]
+    weights = blended + blended**2 / test_sizes
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def solve(
+    rates: Floats, sums: Floats, test_sizes: Floats, test_mix: Floats, item_size: Floats
+) -> Solution:
+    """Equation (3) where it applies, and otherwise the most likely non-negative sizes."""
+    inverse, blind_spot = left_inverse(rates)
+    n_classes = rates.shape[1]
+    rank = n_classes if blind_spot is None else n_classes - round(np.trace(blind_spot[0]))
+    overdetermined = rates.shape[2] > rank and rates[0].any(axis=0).sum() > rank
+
+    unconstrained = multiply(inverse, sums)
+    if blind_spot is None and not overdetermined:
+        # Rounding can leave an absent class just below zero.
+        unsolved = np.flatnonzero(unconstrained.min(axis=1) < -1e-13 * sums.sum(axis=1))
+    else:
+        unsolved = np.flatnonzero(sums.any(axis=1))
+    sizes = np.maximum(unconstrained, 0)
+    if len(unsolved):
+        pull = None
+        if blind_spot is not None:
+            pull = (
+                _TIE_BREAK * _distance_within(of_groups(blind_spot, unsolved), test_mix),
+                test_mix,
+            )
+        sizes[unsolved] = _most_likely(
+            of_groups(rates, unsolved), sums[unsolved], sizes[unsolved], pull
+        )
+
+    if overdetermined:
+        # With more outputs than classes, the least noisy left inverse depends on the sizes.
+        expected = multiply(rates.mT, variance_weights(sizes / item_size, test_sizes))
+        scale = np.sqrt(ratio(1, expected))[:, None, :]
+        inverse = np.linalg.pinv((rates * scale).mT, rcond=_SINGULAR) * scale
+        unconstrained = multiply(inverse, sums)
+    if blind_spot is not None:
+        unconstrained += multiply(blind_spot, sizes)
+    return Solution(sizes, unconstrained, inverse, blind_spot)
+
+
+def _distance_within(blind_spot: Floats, mix: Floats) -> Floats:
+    """The part of the chi-square distance from `mix` that the outputs cannot see."""
+    scaled = blind_spot / np.sqrt(mix)[:, None]
+    projector = scaled @ np.linalg.pinv(scaled, rcond=1e-5)
+    return projector / np.sqrt(np.outer(mix, mix))
+
+
+def _most_likely(
+    rates: Floats, sums: Floats, guess: Floats, pull: tuple[Floats, Floats] | None
+) -> Floats:
+    """Maximise `sum(sums * log(rates.T @ sizes))` over non-negative sizes with the right total."""
+    totals = sums.sum(axis=1, keepdims=True)
+    observed = sums / totals
+
+    def poisson(expected: Floats, groups: Indices) -> tuple[Floats, Floats, Floats]:
+        # In this form the optimum has the right total without a constraint.
+        seen = observed[groups]
+        expected = np.maximum(expected, 1e-100)
+        excess = seen / expected
+        return expected - seen * np.log(expected), 1 - excess, excess / expected
+
+    start = guess / totals + 0.01 / guess.shape[1]
+    for _ in range(5):  # EM steps are cheap, and spare several of Newton's
+        start *= multiply(rates, ratio(observed, multiply(rates.mT, start)))
+    shares = minimise(poisson, rates, start, pull)
+    return shares * (totals / shares.sum(axis=1, keepdims=True))

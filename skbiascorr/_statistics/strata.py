@@ -1,0 +1,128 @@
+"""Correct each stratum with its own error rates, and add them up."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import SIDES, Flags, Floats, Indices, ratio
+from .estimate import Estimate
+from .linear import Linear
+from .samples import LabelledSample
+from .solving import left_inverse
+from .target import Items
+
+_ENOUGH = 10  # test items of a class that a stratum needs to stand alone
+_BORROWED_WORTH = 2  # other strata may differ, so borrowed items count as this many at most
+
+
+def stratum_sample(sample: LabelledSample, stratum: int) -> LabelledSample:
+    """One stratum's test items, topped up from the whole test set where they are too few."""
+    assert sample.strata is not None
+    is_own = sample.strata == stratum
+    own = replace(sample.select(is_own), worth=None)
+    borrowed = np.maximum(_ENOUGH - own.kish_sizes, 0)
+    lacks_an_output = (own.confusion.any(axis=0) != sample.confusion.any(axis=0)).any()
+    if lacks_an_output or (own.class_mass.all() and left_inverse(own.rates[None])[1] is not None):
+        borrowed = np.maximum(borrowed, 1)
+    if not borrowed.any():
+        return own
+
+    item_weight = ratio(own.class_mass, own.kish_sizes, 1.0)
+    share = is_own + (borrowed * item_weight / sample.class_mass)[sample.classes]
+    weights = share if sample.weights is None else share * sample.weights
+    worth = np.minimum(own.kish_sizes + np.minimum(borrowed, _BORROWED_WORTH), sample.sizes)
+    return replace(sample, weights=weights, worth=worth).select(share > 0)
+
+
+class Stratified(Estimate):
+    """The sum of independent estimates."""
+
+    def __init__(self, parts: Sequence[Estimate]) -> None:
+        self._parts = parts
+        self.output_counts = np.sum([part.output_counts for part in parts], axis=0)
+        self.sizes = np.sum([part.sizes for part in parts], axis=0)
+        self.unconstrained = np.sum([part.unconstrained for part in parts], axis=0)
+        squares = np.sum([part.item_size * part.total for part in parts], axis=0)
+        self.item_size = ratio(squares, self.total, 1.0)
+        self.confounded = np.any([part.confounded & part.total.any() for part in parts], axis=0)
+
+    @cached_property
+    def decomposition(self) -> Floats:
+        return np.sum([part.decomposition for part in self._parts], axis=0)
+
+    @property
+    def error_rates(self) -> Floats:
+        return self._mixed([part.error_rates for part in self._parts])
+
+    @property
+    def variance(self) -> Floats:
+        return np.sum([part.variance for part in self._parts], axis=0)
+
+    @property
+    def raw_covariance(self) -> Floats:
+        return np.sum([part.raw_covariance for part in self._parts], axis=0)
+
+    @property
+    def population_unit(self) -> Floats:
+        return self._mixed([part.population_unit[..., None] for part in self._parts])[..., 0]
+
+    def size_limits(self, z: float, population: bool) -> Floats:
+        limits = np.array([part.size_limits(z, population) for part in self._parts])
+        distances = [
+            np.maximum(
+                np.abs(own - np.clip(part.unconstrained, 0, part.total)), z * part.variance**0.5
+            )
+            for part, own in zip(self._parts, limits, strict=True)
+        ]
+        # Clipping each stratum at zero inflates a rare class, so centre on the unclipped sum.
+        centre = np.clip(self.unconstrained, 0, self.total)
+        low, high = centre + SIDES * np.linalg.norm(distances, axis=0)
+        summed = limits.sum(axis=0)
+        return np.stack([np.maximum(low, summed[0]), np.minimum(high, summed[1])])
+
+    def cell_limits(self, z: float, population: bool) -> Floats:
+        gaps = [
+            np.clip(part.cell_limits(z, population), 0, part.output_counts[:, None])
+            - part.decomposition
+            for part in self._parts
+        ]
+        low, high = self.decomposition + SIDES[..., None] * np.linalg.norm(gaps, axis=0)
+        return np.stack([np.minimum(low, self.size_limits(z, population)[0, ..., None]), high])
+
+    def rate_limits(self, z: float, population: bool) -> Floats:
+        limits = [np.clip(part.rate_limits(z, population), 0, 1) for part in self._parts]
+        return self._mixed(limits)
+
+    def contrast(self, coefficients: Floats, population: bool) -> Linear:
+        parts = [part.contrast(coefficients, population) for part in self._parts]
+        estimates, variances, guards, margins = (
+            np.array(each) for each in zip(*parts, strict=True)
+        )
+        return Linear(
+            estimates.sum(axis=0), variances.sum(axis=0), guards.max(axis=0), margins.sum(axis=0)
+        )
+
+    def item_probabilities(self, items: Items, rows: Indices) -> Floats:
+        probabilities = np.empty((len(rows), self.sizes.shape[1]))
+        strata = items.block_of_item[rows] % len(self._parts)
+        for stratum, part in enumerate(self._parts):
+            own = strata == stratum
+            probabilities[own] = part.item_probabilities(items, rows[own])
+        return probabilities
+
+    @property
+    def drift_pvalues(self) -> Floats:
+        smallest = np.fmin.reduce([part.drift_pvalues for part in self._parts])
+        return np.minimum(smallest * len(self._parts), 1)  # Bonferroni
+
+    @property
+    def drifted(self) -> Flags:
+        return np.any([part.drifted for part in self._parts], axis=0)
+
+    def _mixed(self, values: Sequence[Floats]) -> Floats:
+        """Average the strata's values, (..., groups, classes, m), by each class's sizes."""
+        evenly = 1 / len(self._parts)
+        shares = [ratio(part.sizes, self.sizes, evenly)[..., None] for part in self._parts]
+        return np.sum([share * own for share, own in zip(shares, values, strict=True)], axis=0)

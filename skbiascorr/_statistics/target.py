@@ -1,0 +1,154 @@
+"""The set to be counted, seen only through sums for each group and stratum."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .arrays import Floats, Indices, sum_by
+
+Sums = tuple[Floats, ...]
+
+
+@dataclass(frozen=True)
+class Items:
+    """Classified items. A block is one stratum of one group."""
+
+    shape: tuple[int, int, int]  # groups, strata, outputs
+    outputs: Indices
+    scores: Floats | None = None
+    bins: Indices | None = None
+    n_bins: int = 0
+    blocks: Indices | None = None
+    weights: Floats | None = None
+    clusters: Indices | None = None
+    truth: Indices | None = None  # the class of each audited item, and -1 for the others
+
+    @property
+    def n_blocks(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def block_of_item(self) -> Indices:
+        return np.zeros(len(self.outputs), np.intp) if self.blocks is None else self.blocks
+
+    def histogram(self, columns: Indices, width: int, weights: Floats | None) -> Floats:
+        cells = columns if self.blocks is None else self.blocks * np.intp(width) + columns
+        counts = np.bincount(cells, weights, self.n_blocks * width)
+        return counts.reshape(*self.shape[:2], width).astype(float, copy=False)
+
+    def block_sums(self, rows: Floats, weights: Floats | None) -> Floats:
+        sums = sum_by(self.blocks, self.n_blocks, rows, weights)
+        return sums.reshape(*self.shape[:2], rows.shape[1])
+
+    def sum_outputs(self, index: Indices, length: int) -> Floats:
+        """The weight of each output, by any index."""
+        width = self.shape[2]
+        sums = np.bincount(index * width + self.outputs, self.weights, length * width)
+        return sums.reshape(length, width).astype(float, copy=False)
+
+    def pooled(self, n_strata: int) -> "Items":
+        blocks = None if n_strata == 1 else self.block_of_item % n_strata
+        return replace(self, shape=(1, n_strata, self.shape[2]), blocks=blocks)
+
+
+class Tally(NamedTuple):
+    """What a first pass over the items keeps, each of shape (groups, strata, columns)."""
+
+    counts: Floats  # weight, by output
+    items: Floats  # number of items, by output
+    squares: Floats  # squared weight, by output
+    scores: Floats  # weighted scores, by class; no columns without scores
+    bins: Floats  # weight, by drift bin; no columns without bins
+
+    @classmethod
+    def of_items(cls, items: Items) -> "Tally":
+        count = partial(items.histogram, items.outputs, items.shape[2])
+        weights = items.weights
+        numbers = count(None)
+        nothing = numbers[..., :0]
+        return cls(
+            numbers if weights is None else count(weights),
+            numbers,
+            numbers if weights is None else count(weights**2),
+            nothing if items.scores is None else items.block_sums(items.scores, weights),
+            nothing if items.bins is None else items.histogram(items.bins, items.n_bins, weights),
+        )
+
+    @classmethod
+    def of_counts(cls, counts: Floats, item_size: float) -> "Tally":
+        counts = counts[:, None, :]
+        nothing = counts[..., :0]
+        return cls(counts * item_size, counts, counts * item_size**2, nothing, nothing)
+
+
+class Source(Protocol):
+    """Items, wherever they are held."""
+
+    def add_up(self, summarise: Callable[[Items], Sums]) -> Sums:
+        """Apply a function to every batch of items and add the results."""
+
+    def pooled(self, n_strata: int) -> "Source":
+        """The same items with `Items.pooled` applied."""
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The same items in memory, as each fold model classified them."""
+
+    folds: Sequence[Items]
+
+    def add_up(self, summarise: Callable[[Items], Sums]) -> Sums:
+        sums = [summarise(items) for items in self.folds]
+        if len(sums) == 1:
+            return sums[0]
+        return tuple(np.mean(parts, axis=0) for parts in zip(*sums, strict=True))
+
+    def pooled(self, n_strata: int) -> "Folds":
+        return Folds([items.pooled(n_strata) for items in self.folds])
+
+
+@dataclass(frozen=True)
+class Target:
+    """A tally, and the items behind it unless it was given as counts."""
+
+    tally: Tally
+    source: Source | None = None
+
+    @classmethod
+    def of_items(cls, source: Source) -> "Target":
+        return cls(Tally(*source.add_up(Tally.of_items)), source)
+
+    @property
+    def folds(self) -> Sequence[Items]:
+        """The items, if they are in memory."""
+        return self.source.folds if isinstance(self.source, Folds) else ()
+
+    @property
+    def clustered(self) -> bool:
+        return any(items.clusters is not None for items in self.folds)
+
+    @property
+    def audited(self) -> bool:
+        return any(items.truth is not None for items in self.folds)
+
+    @cached_property
+    def output_counts(self) -> Floats:
+        return self.tally.counts.sum(axis=1)
+
+    @property
+    def has_scores(self) -> bool:
+        return self.tally.scores.shape[-1] > 0
+
+    def add_up(self, summarise: Callable[[Items], Sums]) -> Sums:
+        """Make another pass over the items."""
+        assert self.source is not None
+        return self.source.add_up(summarise)
+
+    def pooled(self, n_strata: int) -> "Target":
+        """The same items as one group, whose blocks are dealt in turn into `n_strata` strata."""
+        n_rounds = self.tally.counts[..., 0].size // n_strata
+        sums = (part.reshape(n_rounds, 1, n_strata, part.shape[-1]).sum(0) for part in self.tally)
+        return Target(Tally(*sums), None if self.source is None else self.source.pooled(n_strata))
