@@ -1,0 +1,20 @@
+"""Correct the class counts of a classifier, with intervals that cover."""
+
+from ._contrast import Contrast
+from ._error_model import ErrorModel
+from ._pipelines import quantify
+from ._quantification import Quantification
+from ._quantifier import BiasCorrectedQuantifier
+from ._selector import MaxDeterminantSelector
+from .exceptions import DriftWarning, IdentifiabilityWarning
+
+__all__ = [
+    "BiasCorrectedQuantifier",
+    "Contrast",
+    "DriftWarning",
+    "ErrorModel",
+    "IdentifiabilityWarning",
+    "MaxDeterminantSelector",
+    "Quantification",
+    "quantify",
+]

@@ -1,0 +1,80 @@
+"""Turn `X` into outputs, a chunk at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import indexable
+
+from ._predictions import Predictions
+from ._progress import show_progress
+from ._rows import count_rows, take_rows
+from ._scores import read_labels, read_scores, to_probabilities
+
+# Enough to hide a classifier's cost per call, and few enough to bound its working memory.
+CHUNK_ROWS = 32_768
+
+
+@dataclass(frozen=True)
+class Classifiers:
+    """Fitted classifiers and the way to read them. It pickles, and applies to any run of rows.
+
+    Attributes
+    ----------
+    estimators : list
+        One fitted classifier, or one for each fold.
+    columns : ndarray of shape (n_columns,)
+        The labels that the probabilities follow.
+    reads_scores, reads_labels : bool
+        Whether to ask for scores, and whether to call `predict`.
+    margin_scale : float
+        What `decision_function` is divided by before the softmax.
+    """
+
+    estimators: list[Any]
+    columns: np.ndarray
+    reads_scores: bool
+    reads_labels: bool
+    margin_scale: float = 1.0
+
+    def classify(self, X: Any, verbose: int = 0) -> Predictions:
+        """Return every classifier's outputs for the rows of `X`."""
+        return Predictions.concatenate(
+            [self._classify_chunk(chunk) for chunk in chunks(X, verbose)]
+        )
+
+    def _classify_chunk(self, X: Any) -> Predictions:
+        if count_rows(X) == 0:  # Classifiers refuse an empty target, but its answer is known.
+            no_probabilities = [np.empty((0, len(self.columns)))] * len(self.estimators)
+            return Predictions(
+                self.columns,
+                no_probabilities if self.reads_scores else None,
+                [self.columns[:0]] * len(self.estimators) if self.reads_labels else None,
+            )
+        probabilities = labels = None
+        if self.reads_scores:
+            probabilities = [
+                to_probabilities(
+                    estimator,
+                    read_scores(estimator, X, self.columns),
+                    self.columns,
+                    self.margin_scale,
+                )
+                for estimator in self.estimators
+            ]
+        if self.reads_labels:
+            labels = [read_labels(estimator, X) for estimator in self.estimators]
+        return Predictions(self.columns, probabilities, labels)
+
+
+def chunks(X: Any, verbose: int = 0) -> Iterable[Any]:
+    """Yield consecutive runs of the rows of `X`, or `X` itself if it is small."""
+    (X,) = indexable(X)
+    starts = range(0, max(count_rows(X), 1), CHUNK_ROWS)
+    for start in show_progress(
+        starts, total=len(starts), description="Classifying", verbose=verbose
+    ):
+        yield X if len(starts) == 1 else take_rows(X, slice(start, start + CHUNK_ROWS))

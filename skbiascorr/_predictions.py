@@ -1,0 +1,85 @@
+"""What one classifier, or each of several fold models, says about some items."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._error_model import ErrorModel
+from ._quantification import Quantification
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Probabilities, predicted labels or both, with one array for each classifier.
+
+    Attributes
+    ----------
+    columns : ndarray of shape (n_columns,)
+        The label of each column of the probabilities.
+    probabilities : list of ndarray of shape (n_items, n_columns), or None
+    labels : list of ndarray of shape (n_items,), or None
+        None where each label is the most probable column.
+    """
+
+    columns: np.ndarray
+    probabilities: list[np.ndarray] | None
+    labels: list[np.ndarray] | None
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Predictions]) -> Predictions:
+        """Join the outputs for consecutive runs of items."""
+
+        def join(arrays: list[Any]) -> list[np.ndarray] | None:
+            if arrays[0] is None:
+                return None
+            return [np.concatenate(runs) for runs in zip(*arrays, strict=True)]
+
+        if len(parts) == 1:
+            return parts[0]
+        probabilities = join([part.probabilities for part in parts])
+        return cls(parts[0].columns, probabilities, join([part.labels for part in parts]))
+
+    @property
+    def values_per_item(self) -> int:
+        """How many numbers or labels are held for each item, over all classifiers."""
+        return len(self.probabilities or ()) * len(self.columns) + len(self.labels or ())
+
+    def take(self, rows: np.ndarray) -> Predictions:
+        """Return the outputs for the items at these positions."""
+        probabilities, labels = (
+            arrays and [array[rows] for array in arrays]
+            for arrays in (self.probabilities, self.labels)
+        )
+        return Predictions(self.columns, probabilities, labels)
+
+    def consensus(self) -> Predictions:
+        """Return one output per item: the mean probabilities and the commonest label."""
+        probabilities = self.probabilities and [np.mean(self.probabilities, axis=0)]
+        return Predictions(self.columns, probabilities, self.labels and [_vote(self.labels)])
+
+    def predicted_labels(self) -> np.ndarray:
+        """Return the consensus label of each item."""
+        if self.labels:
+            return _vote(self.labels)
+        return self.columns[np.add.reduce(self.probabilities or []).argmax(axis=1)]
+
+    def quantify(self, model: ErrorModel, *, audit: Any = None, **options: Any) -> Quantification:
+        """Correct the counts of these items with the error model."""
+        # An audited item has one true label, to be set against one output.
+        outputs = self if audit is None else self.consensus()
+        if outputs.probabilities is None:
+            return model._quantify_folds(outputs.labels or [], None, audit=audit, **options)
+        return model._quantify_folds(outputs.probabilities, outputs.labels, audit=audit, **options)
+
+
+def _vote(labels: list[np.ndarray]) -> np.ndarray:
+    """Return each item's commonest label. Ties go to the earlier fold, whatever the spelling."""
+    if len(labels) == 1:
+        return labels[0]
+    votes = np.stack(labels)
+    support = np.stack([(votes == fold).sum(axis=0) for fold in votes])
+    return votes[support.argmax(axis=0), np.arange(votes.shape[1])]
