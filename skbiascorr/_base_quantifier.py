@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._carrying import CarryingEstimator, as_candidates
+from ._carrying import CarryingEstimator, as_candidates, is_trainable
 from ._cross_fitting import PooledFolds
 from ._error_model import ErrorModel
 from ._labelled import LabelledItems
@@ -60,8 +61,11 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
         -------
         Quantification
         """
-        return self._classify(X).quantify(
-            self.error_model_,
+        predictions = self._classify(X)
+        if audit is not None:  # An audited item has one true label, to set against one output.
+            predictions = predictions.consensus()
+        return self.error_model_._quantify_folds(
+            *predictions.for_error_model(),
             by=by,
             audit=audit,
             sample_weight=sample_weight,
@@ -180,11 +184,11 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        inputs = [
-            get_tags(candidate).input_tags
+        classifiers = [
+            candidate.estimator if isinstance(candidate, FrozenEstimator) else candidate
             for candidate in as_candidates(self.estimator)
-            if hasattr(getattr(candidate, "estimator", candidate), "__sklearn_tags__")
         ]
+        inputs = [get_tags(each).input_tags for each in classifiers if is_trainable(each)]
         tags.input_tags.sparse = all(accepted.sparse for accepted in inputs)
         tags.input_tags.allow_nan = all(accepted.allow_nan for accepted in inputs)
         tags.input_tags.positive_only = any(accepted.positive_only for accepted in inputs)

@@ -14,11 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 def is_trainable(estimator: Any) -> bool:
     """Tell whether scikit-learn can make a fresh copy of the estimator and train it."""
-    return (
-        hasattr(estimator, "fit")
-        and hasattr(estimator, "get_params")
-        and not isinstance(estimator, FrozenEstimator)
-    )
+    follows_conventions = hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "fit")
+    return follows_conventions and not isinstance(estimator, FrozenEstimator)
 
 
 def is_carried(estimator: Any, cv: Any) -> bool:

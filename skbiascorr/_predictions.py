@@ -8,9 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ._error_model import ErrorModel
-from ._quantification import Quantification
-
 
 @dataclass(frozen=True)
 class Predictions:
@@ -67,13 +64,11 @@ class Predictions:
             return _vote(self.labels)
         return self.columns[np.add.reduce(self.probabilities or []).argmax(axis=1)]
 
-    def quantify(self, model: ErrorModel, *, audit: Any = None, **options: Any) -> Quantification:
-        """Correct the counts of these items with the error model."""
-        # An audited item has one true label, to be set against one output.
-        outputs = self if audit is None else self.consensus()
-        if outputs.probabilities is None:
-            return model._quantify_folds(outputs.labels or [], None, audit=audit, **options)
-        return model._quantify_folds(outputs.probabilities, outputs.labels, audit=audit, **options)
+    def for_error_model(self) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
+        """Return the `outputs` and the `y_pred` of each classifier."""
+        if self.probabilities is None:
+            return self.labels or [], None
+        return self.probabilities, self.labels
 
 
 def _vote(labels: list[np.ndarray]) -> np.ndarray:

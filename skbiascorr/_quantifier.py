@@ -32,8 +32,8 @@ default="auto"
         Under "auto", a fitted classifier is never retrained and all the data tests it, while an
         unfitted one is cross-fitted on 5 stratified folds (fewer if a class has under 5 items).
         "prefit" declares the classifier fitted. Any other value trains copies of it; a fraction
-        holds out that share of the items, once. A `FrozenEstimator`, or an object without `fit`,
-        is never trained.
+        holds out that share of the items, once. A `FrozenEstimator`, or an object that is not
+        a scikit-learn estimator, is never trained.
     test_set : {"separate", "from_target"}, default="separate"
         Whether the items given to `fit` were labelled apart from the target or drawn from it.
     labels : array-like of shape (n_classes,), default=None

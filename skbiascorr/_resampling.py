@@ -96,14 +96,15 @@ def quantify_samples(
             for rows in samples
         ]
     )
-    has_repeats = np.array([np.bincount(rows).max() > 1 for rows in samples])
+    has_repeats = np.array([len(np.unique(rows)) < len(rows) for rows in samples])
     estimated_sizes, output_counts = np.empty((2, len(samples), n_classes))
     intervals = np.full((len(samples), n_classes, 2), np.nan)
 
     # Repeated items carry the pool's own sampling noise, which is no fault of the quantifier.
     pool_sizes = np.bincount(class_codes, minlength=n_classes)
     resampling_model = model._allowing_for_pool(np.where(pool_sizes, pool_sizes, np.inf))
-    batch_size = max(MOST_VALUES_AT_ONCE // (max(map(len, samples)) * outputs.values_per_item), 1)
+    values_per_sample = max(map(len, samples)) * outputs.values_per_item + n_classes**2
+    batch_size = max(MOST_VALUES_AT_ONCE // values_per_sample, 1)
     for chosen, chosen_model in [(~has_repeats, model), (has_repeats, resampling_model)]:
         for start in range(0, chosen.sum(), batch_size):
             batch = np.flatnonzero(chosen)[start : start + batch_size]
@@ -112,8 +113,8 @@ def quantify_samples(
                 # The errors that these warn of are being measured, against the true labels.
                 warnings.simplefilter("ignore", DriftWarning)
                 warnings.simplefilter("ignore", IdentifiabilityWarning)
-                result = outputs.take(rows).quantify(
-                    chosen_model,
+                result = chosen_model._quantify_folds(
+                    *outputs.take(rows).for_error_model(),
                     by=np.repeat(batch, [len(samples[sample]) for sample in batch]),
                     sample_weight=pick(pool.sample_weight, rows),
                     strata=pick(pool.strata, rows),

@@ -193,8 +193,9 @@ def test_an_output_that_the_test_set_never_saw_is_named():
 def test_a_constant_classifier_warns_when_quantifying_but_not_when_scoring():
     quantifier = BiasCorrectedQuantifier(DummyClassifier()).fit(X_TEST, Y_TEST)
     assert quantifier.score(X_TARGET, Y_TARGET) == pytest.approx(0.75, abs=0.05)
-    with pytest.warns(IdentifiabilityWarning):
-        assert covers(quantifier.confidence_intervals(X_TARGET), [1800, 200])
+    with pytest.warns(IdentifiabilityWarning) as caught:
+        assert covers(quantifier.quantify(X_TARGET).confidence_intervals(), [1800, 200])
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.filterwarnings("ignore::skbiascorr.IdentifiabilityWarning")
