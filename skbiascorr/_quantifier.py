@@ -9,6 +9,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from ._base_quantifier import BaseQuantifier
 from ._cross_fitting import PooledFolds, plan_folds, run_fold
+from ._error_model import _resolve
 from ._labelled import LabelledItems
 from ._progress import show_progress
 
@@ -136,6 +137,8 @@ default="auto"
         -------
         self
         """
+        # A misspelt setting should not wait for the training to end.
+        _resolve(self.method, self.test_set, self.shrinkage, has_probabilities=True)
         items = LabelledItems.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
         (splits,) = plan_folds([self.estimator], self.cv, items, self.random_state)
         # A single fold stays in this process, where a shared classifier remains the user's own.

@@ -21,7 +21,7 @@ from ._base_quantifier import BaseQuantifier
 from ._carrying import is_carried
 from ._criteria import CRITERIA, Rating, tabulate, with_one_hot_probabilities
 from ._cross_fitting import PooledFolds, plan_folds, run_fold
-from ._error_model import ErrorModel
+from ._error_model import ErrorModel, _resolve
 from ._labelled import LabelledItems
 from ._numbers import check_option
 from ._progress import show_progress
@@ -173,6 +173,7 @@ class MaxDeterminantSelector(BaseQuantifier):
         return self
 
     def _check_options(self) -> None:
+        _resolve(self.method, "separate", 0.0, has_probabilities=True)
         check_option(self.criterion, "criterion", CRITERIA)
         if not (self.error_score == "raise" or isinstance(self.error_score, Real)):
             raise ValueError(f"error_score must be 'raise' or a number, not {self.error_score!r}.")

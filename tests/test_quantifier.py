@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
-from toy_classifiers import Echo, blobs, covers, fitted_logistic, texts
+from toy_classifiers import Echo, Unretrainable, blobs, covers, fitted_logistic, texts
 
 from skbiascorr import BiasCorrectedQuantifier, ErrorModel, IdentifiabilityWarning
 
@@ -77,6 +77,12 @@ def test_refuses_the_probabilistic_method_without_scores():
 def test_refuses_what_is_no_classifier(estimator):
     with pytest.raises(TypeError, match="object with a predict method"):
         BiasCorrectedQuantifier(estimator).fit(X_TEST, Y_TEST)
+
+
+@pytest.mark.parametrize("option", ["method", "test_set", "shrinkage"])
+def test_a_misspelt_option_is_refused_before_any_training(option):
+    with pytest.raises(ValueError, match=f"{option} must be"):
+        BiasCorrectedQuantifier(Unretrainable(), **{option: "automatic"}).fit(X_TEST, Y_TEST)
 
 
 def test_full_shrinkage_gives_the_uncorrected_counts():

@@ -145,6 +145,7 @@ def test_a_candidates_own_training_rows_stop_the_selection():
     [
         (MaxDeterminantSelector(fitted_logistic(), {"C": [1, 2]}), "never retrained"),
         (MaxDeterminantSelector([TREE], {"max_depth": [1]}), "no param_grid"),
+        (MaxDeterminantSelector(TREE, method="adjusted"), "^method must be"),
         (MaxDeterminantSelector([]), "at least one"),
         (MaxDeterminantSelector(TREE, criterion="accuracy"), "criterion must be"),
         (MaxDeterminantSelector(TREE, error_score="ignore"), "error_score must be"),
