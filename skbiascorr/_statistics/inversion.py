@@ -172,7 +172,7 @@ class Inversion(Estimate):
         rank = sample.shape[0]
         if sample.bins is not None and tally.bins.shape[2]:
             counts = tally.bins[:, self._stratum]
-            rates = sample.table(sample.bins, counts.shape[1]) / sample.class_mass[:, None]
+            rates: Floats = sample.table(sample.bins, counts.shape[1]) / sample.class_mass[:, None]
         elif sample.shape[1] == rank and self._blind_spot is None and self.sizes.all():
             return None  # the counts are fitted exactly
         else:

@@ -73,8 +73,15 @@ class Noise:
             self.target_effect * multiply(others, self.class_item_sizes * shares) / rest,
             self.test_effect * multiply(others, shares**2 / self.test_sizes) / rest**2,
         )
+        # Items wrongly credited to a class come from its look-alikes rather than from all classes
+        # in proportion, so towards the lower limit the variance may climb faster than that.
+        per_item = self.class_item_sizes + 2 * self.sizes / self.test_sizes
+        climb = ratio(multiply(others**2, per_item), others.sum(axis=2))
+        in_proportion = other_terms[0] + 2 * other_terms[1] * (total - self.sizes)
+        steeper = np.maximum(climb - in_proportion, 0) * (SIDES < 0)
         squared_z = z**2 * widening
-        halfway = (self.sizes + _reach(start, total, own_terms, other_terms, squared_z)) / 2
+        unguarded = _reach(start, total, own_terms, other_terms, steeper, squared_z)
+        halfway = (self.sizes + unguarded) / 2
 
         # An error that the test set lacks has no variance, so add z**2 / 2 imaginary test items
         # to the one cell that hurts each limit most.
@@ -91,7 +98,7 @@ class Noise:
         other = imaginary * other_harm * other_stake * ~is_own
         own_terms = own_terms[0] + own * self.unit, own_terms[1] + own * own_stake
         other_terms = other_terms[0] + other * self.unit, other_terms[1] + other * other_stake
-        return _reach(start, total, own_terms, other_terms, squared_z)
+        return _reach(start, total, own_terms, other_terms, steeper, squared_z)
 
     def cell_margins(
         self, rates: Floats, amounts: Floats, size_limits: Floats, z: float, widening: Floats
@@ -126,15 +133,18 @@ def _reach(
     total: Floats,
     own: tuple[Floats, Floats],
     other: tuple[Floats, Floats],
+    steeper: Floats,
     squared_z: Floats,
 ) -> Floats:
     """The farthest t on each side with `(t - start)**2 <= squared_z * variance(t)`.
 
-    The variance is `own[0] * t + own[1] * t**2`, plus the same in `other` for `total - t`.
+    The variance is `own[0] * t + own[1] * t**2`, plus the same in `other` for `total - t`,
+    plus `steeper * abs(t - start)`.
     """
     rest = total - start
     at_start = squared_z * (start * (own[0] + own[1] * start) + rest * (other[0] + other[1] * rest))
-    slope = squared_z * SIDES * (own[0] + 2 * own[1] * start - other[0] - 2 * other[1] * rest)
+    slope = SIDES * (own[0] + 2 * own[1] * start - other[0] - 2 * other[1] * rest)
+    slope = squared_z * (slope + steeper)
     leading = 1 - squared_z * (own[1] + other[1])
 
     room = np.stack([start[0], rest[1]])
