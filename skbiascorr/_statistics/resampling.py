@@ -1,4 +1,7 @@
-"""Percentile limits from drawing both sets again, or from the simulation of Section IV-E."""
+"""Percentile limits from drawing both sets again, or from the simulation of Section IV-E.
+
+The two methods differ only in how they draw a sample's shares: as a multinomial, or as a normal.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from .arrays import Floats, batches, multiply
+from .arrays import Floats, batches, of_groups
 from .inversion import Inversion
 from .reclassification import Reclassification
 from .solving import left_inverse
@@ -18,12 +21,15 @@ Deviations = Callable[[np.random.Generator, Floats, float, int], Floats]
 
 
 class Draws(NamedTuple):
+    """Values that the truth might have, with a first axis of draws."""
+
     class_sizes: Floats
     error_decomposition: Floats
     error_rates: Floats
 
 
 def bootstrap(rng: np.random.Generator, shares: Floats, size: float, n_draws: int) -> Floats:
+    """Resample the items with replacement."""
     trials = max(round(size), 1)
     return rng.multinomial(trials, shares, n_draws) / trials - shares
 
@@ -54,41 +60,39 @@ def percentile_limits(draws: Floats, z: float) -> Floats:
 def _redraw_inversion(
     estimate: Inversion, group: int, deviate: Deviations, rng: np.random.Generator, population: bool
 ) -> Draws:
-    """Draw the target's own error rates about the test set's, and solve with each draw."""
-    sample = estimate.sample
-    n_classes, n_outputs = sample.shape
-    vectors = estimate.features.vectors(np.array([group]))[0]
-    # One-hot outputs ride along, to give each draw's rates for the decomposition.
-    vectors = np.hstack([vectors, np.eye(n_outputs)[sample.outputs]])
-    items = estimate.sizes[group] / estimate.item_size[group]
-    total = estimate.total[group, 0]
+    """Solve with redrawn error rates, for counts from which redrawn target noise is taken.
 
-    means = np.empty((N_DRAWS, n_classes, vectors.shape[1]))
-    sums = np.tile(estimate.sums[group], (N_DRAWS, 1))
-    for true_class in range(n_classes):
-        rows = np.flatnonzero(sample.classes == true_class)
-        shares = sample.mass[rows] / sample.class_mass[true_class]
-        for batch in batches(N_DRAWS, len(rows)):
-            n_draws = len(means[batch])
-            drawn = shares + deviate(rng, shares, sample.sizes[true_class], n_draws)
-            from_target = deviate(rng, shares, items[true_class], n_draws)
-            if population:
-                sums[batch] += (
-                    estimate.sizes[group, true_class] * from_target @ vectors[rows, :-n_outputs]
-                )
-            means[batch, true_class] = (drawn if population else drawn + from_target) @ vectors[
-                rows
-            ]
+    Together these have the variance (18). Adding the target's share of it to the rates instead
+    would make the matrix nearly singular whenever a class is rare in the target.
+    """
+    sample, sizes = estimate.sample, estimate.sizes[group]
+    items = sizes / estimate.item_size[group]
+    own = np.array([group])
+    # What each test row adds to the estimate of each class, and to the count of each output.
+    amounts = estimate.features.vectors(own)[0] @ of_groups(estimate.inverse, own)[0].T
+    columns = np.hstack([amounts, np.eye(sample.shape[1])[sample.outputs]])
 
-    inverse, _ = left_inverse(means[..., :-n_outputs])
-    if inverse.shape[1] < inverse.shape[2]:  # weigh the outputs as the estimate does
-        weighing = estimate.inverse[group if len(estimate.inverse) > 1 else 0]
-        inverse = left_inverse(means[..., :-n_outputs] @ weighing.T)[0] @ weighing
-    sizes = multiply(inverse, sums)
-    if population and total:
-        sizes += total * deviate(rng, estimate.sizes[group] / total, items.sum(), N_DRAWS)
-    rates = means[..., -n_outputs:]
-    return Draws(sizes, np.maximum(sizes, 0)[..., None] * rates, rates)
+    from_test, from_target = np.empty((2, N_DRAWS, len(sizes), columns.shape[1]))
+    for true_class in range(len(sizes)):
+        rows = sample.classes == true_class
+        shares, values = sample.mass[rows] / sample.class_mass[true_class], columns[rows]
+        for batch in batches(N_DRAWS, len(shares)):
+            n_draws = len(from_test[batch])
+            redrawn = shares + deviate(rng, shares, sample.sizes[true_class], n_draws)
+            from_test[batch, true_class] = redrawn @ values
+            from_target[batch, true_class] = (
+                deviate(rng, shares, items[true_class], n_draws) @ values
+            )
+    mean_amounts, rates = np.split(from_test, [len(sizes)], axis=2)
+    amount_noise, rate_noise = np.split(from_target, [len(sizes)], axis=2)
+
+    sums = estimate.unconstrained[group] - sizes @ amount_noise
+    drawn = (left_inverse(mean_amounts)[0] @ sums[..., None])[..., 0]
+    if population:
+        drawn += _redraw_mix(sizes, items.sum(), deviate, rng)
+        rate_noise = np.zeros_like(rates)  # a population's rates are the true ones
+    cells = np.maximum(drawn, 0)[..., None] * rates + sizes[:, None] * rate_noise
+    return Draws(drawn, cells, rates + rate_noise)
 
 
 def _redraw_reclassification(
@@ -100,17 +104,31 @@ def _redraw_reclassification(
 ) -> Draws:
     """Draw each output's split among the classes."""
     counts, fit = estimate.output_counts[group], estimate.fit
-    items, total = counts / estimate.item_size[group], counts.sum()
+    items = counts / estimate.item_size[group]
     splits = []
-    for shares, worth, n_items in zip(fit.shares[0, 0], fit.worth[0, 0, :, 0], items, strict=True):
-        noise = deviate(rng, shares, worth, N_DRAWS)
-        if not population and estimate.inside[group].all():
-            noise *= np.sqrt(max(1 - worth / max(n_items, 1), 0))
-        elif not population:
-            noise += deviate(rng, shares, n_items, N_DRAWS)
-        splits.append(shares + noise)
+    for shares, n_labelled, n_items in zip(
+        fit.shares[0, 0], fit.worth[0, 0, :, 0], items, strict=True
+    ):
+        if n_labelled == 0:  # nothing is known of this output, so it may all be of any one class
+            splits.append(rng.choice(np.eye(len(shares)), N_DRAWS))
+            continue
+        split = shares + deviate(rng, shares, n_labelled, N_DRAWS)
+        if not population:
+            # The labelled items that are in the target are known, and only the rest is drawn.
+            n_open = max(n_items - n_labelled, 0) if estimate.inside else n_items
+            open_split = np.clip(split + deviate(rng, shares, n_open, N_DRAWS), 0, 1)
+            split = shares + (open_split - shares) * n_open / (n_items or 1)
+        splits.append(split)
     rates = np.stack(splits, axis=2)
-    if population and total:
-        counts = counts + total * deviate(rng, counts / total, items.sum(), N_DRAWS)[:, None]
+    if population:
+        counts = counts + _redraw_mix(counts, items.sum(), deviate, rng)[:, None]
     cells = rates * counts
     return Draws(cells.sum(axis=2), cells, rates)
+
+
+def _redraw_mix(
+    parts: Floats, n_items: float, deviate: Deviations, rng: np.random.Generator
+) -> Floats:
+    """How far a population's parts, scaled to the target's total, may be from the target's."""
+    total = parts.sum()
+    return total * deviate(rng, parts / (total or 1), n_items, N_DRAWS)
