@@ -21,8 +21,8 @@ def arrange(true: Labels, predicted: Labels, labels: Any) -> tuple[Labels, Label
         classes = levels[codes]
         listed = set(seen).intersection(classes.tolist())
     names = classes.tolist()
-    if len(listed) < max(len(seen), len(outputs), len(names)):
-        for name, own in (("The classifier", outputs), ("labels", names), ("y_true", seen)):
+    for name, own in (("The classifier", outputs), ("labels", names), ("y_true", seen)):
+        if not listed.issuperset(own):
             check_spellings((label for label in own if label not in listed), name, seen, "y_true")
 
     known, labelled = set(names), set(seen)

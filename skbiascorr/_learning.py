@@ -9,9 +9,10 @@ from ._classes import arrange
 from ._groups import read_keys
 from ._labels import Labels, as_labels, factorize, positions, show
 from ._numbers import check_length, check_probabilities, check_weights
-from ._reader import Reader, both_columns
+from ._reader import Reader, both_columns, named_column
 from ._statistics.arrays import Floats, Indices
 from ._statistics.drift import Binning
+from ._statistics.features import trust_in_scores
 from ._statistics.recalibration import fit_recalibration
 from ._statistics.samples import LabelledSample
 from ._tables import column_labels
@@ -60,6 +61,10 @@ def learn_probabilities(
     values = check_probabilities(probabilities, "probabilities")
     check_length(values, len(true), "probabilities")
     columns = _name_columns(probabilities, values.shape[1], columns, labels, true_levels)
+    lone_column = 1
+    if values.shape[1] == 1:
+        lone_column = named_column(probabilities, columns, lone_column)
+        values = both_columns(values, lone_column)
     possible = columns
     if y_pred is not None:
         predicted_levels, predicted = factorize(y_pred, "y_pred")
@@ -67,7 +72,7 @@ def learn_probabilities(
         possible = as_labels(list(dict.fromkeys(columns.tolist() + predicted_levels.tolist())))
     classes, outputs = arrange(true_levels, possible, labels)
 
-    reader = Reader(classes, outputs, columns)
+    reader = Reader(classes, outputs, columns, lone_column)
     codes, confidence = reader.decide(values)
     reader = replace(reader, has_hard_probabilities=bool(confidence.min() == 1))
     if y_pred is not None:
@@ -85,7 +90,8 @@ def learn_probabilities(
     if method == "probabilistic":
         binning = Binning.learn(sample.outputs, confidence, len(outputs))
         reader = replace(reader, binning=binning)
-        sample = replace(sample, bins=binning(sample.outputs, confidence))
+        trust = trust_in_scores(sample.kish_sizes)
+        sample = replace(sample, bins=binning(sample.outputs, confidence), trust=trust)
     return Learnt(reader, sample, learnt.strata)
 
 
@@ -147,8 +153,8 @@ def _name_columns(table: Any, n_columns: int, columns: Any, labels: Any, true: L
     else:
         default = true if labels is None else as_labels(list(labels))
     names = column_labels(table, default)
-    if names is not None and len(names) == 1:
-        names = both_columns(names, default)
+    if n_columns == 1:
+        names, n_columns = None, 2
     elif names is not None and columns is not None and (positions(names, default) < 0).all():
         names = None  # such as "p_cat" and "p_dog"
     if names is None:

@@ -18,7 +18,7 @@ def as_floats(values: Any, name: str) -> Floats:
 
 
 def check_probabilities(values: Any, name: str) -> Floats:
-    """Rows that sum to 1. A single column is the probability of the second of two classes."""
+    """Rows that sum to 1, or a single column for one of two classes."""
     probabilities = as_floats(values, name)
     if probabilities.ndim == 1:
         probabilities = probabilities[:, None]
@@ -31,7 +31,7 @@ def check_probabilities(values: Any, name: str) -> Floats:
                 f"{name} goes up to {probabilities.max():g}, so it is no probability. Divide "
                 "percentages by 100, and pass logits through a sigmoid."
             )
-        return np.hstack([np.maximum(1 - probabilities, 0), probabilities])
+        return probabilities
 
     sums = probabilities @ np.ones(probabilities.shape[1])
     if sums.min(initial=1) > 1 - 1e-4 and sums.max(initial=1) < 1 + 1e-4:

@@ -27,6 +27,7 @@ class Reader:
     classes: Labels
     outputs: Labels
     columns: Labels | None = None  # of the probabilities, if there were any
+    lone_column: int = 1  # the class that a single column of probabilities stands for
     predicts_argmax: bool = True
     has_hard_probabilities: bool = False  # only 0 and 1
     recalibration: Recalibration | None = None
@@ -108,15 +109,17 @@ class Reader:
     def _in_column_order(self, outputs: Any) -> Floats:
         assert self.columns is not None
         probabilities = check_probabilities(outputs, "outputs")
-        names = column_labels(outputs, self.columns)
-        if names is not None and len(names) == 1:
-            names = both_columns(names, self.columns)
-        if probabilities.shape[1] != len(self.columns) and names is None:
-            raise ValueError(
-                f"outputs has {probabilities.shape[1]} columns, but the test set's probabilities "
-                f"had {len(self.columns)}: {show(self.columns.tolist())}."
+        if probabilities.shape[1] == 1 and len(self.columns) == 2:
+            return both_columns(
+                probabilities, named_column(outputs, self.columns, self.lone_column)
             )
+        names = column_labels(outputs, self.columns)
         if names is None:
+            if probabilities.shape[1] != len(self.columns):
+                raise ValueError(
+                    f"outputs has {probabilities.shape[1]} columns, but the test set's "
+                    f"probabilities had {len(self.columns)}: {show(self.columns.tolist())}."
+                )
             return probabilities
         order = encode(names, self.columns, "outputs", "a column of probabilities")
         if sorted(order) != list(range(len(self.columns))):
@@ -124,6 +127,14 @@ class Reader:
         return probabilities[:, np.argsort(order)]
 
 
-def both_columns(name: Labels, pair: Labels) -> Labels | None:
-    """The labels of `[1 - p, p]`, for a single column that may be named after its class."""
-    return pair[::-1] if len(pair) == 2 and positions(name, pair)[0] == 0 else None
+def named_column(table: Any, pair: Labels, default: int) -> int:
+    """Which of two classes a lone column of probabilities is named after, if either."""
+    names = column_labels(table, pair)
+    name = str(getattr(table, "name", None) if names is None else names[0])
+    texts = [str(label) for label in pair.tolist()]
+    return texts.index(name) if name in texts else default
+
+
+def both_columns(lone: Floats, position: int) -> Floats:
+    rest = np.maximum(1 - lone, 0)
+    return np.hstack([rest, lone] if position else [lone, rest])

@@ -41,6 +41,7 @@ def read_confusion(matrix: Any, rows: str, labels: Any) -> tuple[Labels, Labels,
         counts, row_labels, columns = counts.T, columns, row_labels
     if row_labels is None or columns is None:
         row_labels, columns = _name_by_position(counts.shape, labels)
+        labels = row_labels  # so that further columns are outputs only
     else:
         is_class = [str(label).casefold() not in _TOTALS for label in row_labels]
         if not is_class[-1] and np.array_equal(counts[-1], counts[:-1].sum(axis=0)):
@@ -49,8 +50,6 @@ def read_confusion(matrix: Any, rows: str, labels: Any) -> tuple[Labels, Labels,
         if not is_output and np.array_equal(counts[:, -1], counts[:, :-1].sum(axis=1)):
             counts, columns = counts[:, :-1], as_labels(columns[:-1].tolist())
 
-    if labels is None and not nw.dependencies.is_into_dataframe(matrix):
-        labels = row_labels  # so that further columns are outputs only
     has_items = counts.any(axis=1)
     true, predicted = factorize(row_labels[has_items], "matrix")[0], factorize(columns, "matrix")[0]
     classes, outputs = arrange(true, predicted, labels)
@@ -83,6 +82,10 @@ def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | 
 
 def _split_labels(matrix: Any) -> tuple[Labels | None, Labels | None, Any]:
     """Row labels come from the index, from a first column, or else from the column names."""
+    if isinstance(matrix, Mapping):
+        inner = list(dict.fromkeys(label for row in matrix.values() for label in row))
+        values = [[row.get(label, 0) for label in inner] for row in matrix.values()]
+        return as_labels(list(matrix)), as_labels(inner), values
     if not nw.dependencies.is_into_dataframe(matrix):
         return None, None, matrix
     frame = nw.from_native(matrix, eager_only=True)

@@ -22,9 +22,14 @@ def decompose(rates: Floats, sizes: Floats, output_counts: Floats) -> Floats:
     column_scale = ratio(output_counts, row_scale @ rates)
     cells = row_scale[:, :, None] * rates * column_scale[:, None, :]
 
-    # Proportional fitting can crawl, so close what gap is left (Altschuler et al. 2017).
-    cells *= np.minimum(ratio(sizes, cells.sum(axis=2)), 1)[:, :, None]
-    row_gaps = np.maximum(sizes - cells.sum(axis=2), 0)
+    return close_gaps(cells, sizes, output_counts)  # proportional fitting can crawl
+
+
+def close_gaps(cells: Floats, sizes: Floats, output_counts: Floats) -> Floats:
+    """Give cells with the right columns the right rows too (Altschuler et al. 2017)."""
+    cells = cells * np.minimum(ratio(sizes, cells.sum(axis=2)), 1)[:, :, None]
+    row_gaps = sizes - cells.sum(axis=2)
+    row_gaps *= row_gaps > 1e-11 * sizes.sum(axis=1, keepdims=True)  # empty cells stay empty
     column_gaps = np.maximum(output_counts - cells.sum(axis=1), 0)
     column_shares = ratio(column_gaps, column_gaps.sum(axis=1, keepdims=True))
     return cells + row_gaps[:, :, None] * column_shares[:, None, :]

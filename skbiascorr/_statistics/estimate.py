@@ -59,6 +59,11 @@ class Estimate(ABC):
         """The class probabilities of some items under the estimated sizes."""
 
     @property
+    def stratum_decompositions(self) -> Floats:
+        """The parts of the decomposition, (groups, strata, classes, outputs)."""
+        return self.decomposition[:, None]
+
+    @property
     def raw_covariance(self) -> Floats:
         """The covariance of each size's error with that class's uncorrected count."""
         return np.zeros_like(self.sizes)
@@ -73,6 +78,15 @@ class Estimate(ABC):
         return np.zeros(len(self.sizes), bool)
 
     @property
+    def share_unit(self) -> Floats:
+        """`population_unit` for shares of the total, which the other classes' items move too."""
+        squares, share = self.population_unit * self.sizes, ratio(self.sizes, self.total)
+        rest = np.maximum(self.total - self.sizes, 0)
+        other_squares = np.maximum(squares.sum(axis=1, keepdims=True) - squares, 0)
+        others = (other_squares + self.item_size * self.population_unit) / (rest + self.item_size)
+        return (1 - share) * self.population_unit + share * others
+
+    @property
     def total(self) -> Floats:
         return self.output_counts.sum(axis=1, keepdims=True)
 
@@ -81,10 +95,19 @@ class Estimate(ABC):
         limits = (self.cell_limits if of_cells else self.size_limits)(z, population)
         if not population:
             return limits
-        centre, total, unit = self.sizes, self.total, self.population_unit
-        if of_cells:
-            centre, total, unit = self.decomposition, total[..., None], unit[..., None]
         # The target is itself a draw: add that distance in squares (Zou and Donner 2008).
-        drawn = total * wilson_limits(ratio(centre, total), total / unit, z)
-        low, high = np.hypot(limits - centre, drawn - centre)
+        if of_cells:
+            centre, drawn = self.decomposition, self._cell_draws(z)
+        else:
+            centre, drawn = self.sizes, self._draws(self.sizes[..., None], z)[..., 0]
+        low, high = np.hypot(limits - centre, drawn)
         return np.stack([centre - low, centre + high])
+
+    def _draws(self, counts: Floats, z: float) -> Floats:
+        """How far true counts, (groups, classes, m), may lie from their population's."""
+        total = self.total[..., None]
+        trials = total / self.share_unit[..., None]
+        return total * wilson_limits(ratio(counts, total), trials, z) - counts
+
+    def _cell_draws(self, z: float) -> Floats:
+        return self._draws(self.decomposition, z)

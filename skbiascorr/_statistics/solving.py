@@ -97,12 +97,16 @@ def _most_likely(
     totals = sums.sum(axis=1, keepdims=True)
     observed = sums / totals
 
+    # At the optimum no output is expected less often than this. Continuing the loss below it as a
+    # parabola keeps the optimum, and spares Newton's method the pole of the logarithm.
+    floors = np.maximum(observed * rates.max(axis=1), 1e-100)
+
     def poisson(expected: Floats, groups: Indices) -> tuple[Floats, Floats, Floats]:
         # In this form the optimum has the right total without a constraint.
-        seen = observed[groups]
-        expected = np.maximum(expected, 1e-100)
-        excess = seen / expected
-        return expected - seen * np.log(expected), 1 - excess, excess / expected
+        seen, anchor = observed[groups], np.maximum(expected, floors[groups])
+        excess, gap = seen / anchor, expected / anchor - 1
+        loss = expected - seen * (np.log(anchor) + gap * (1 - gap / 2))
+        return loss, 1 - excess * (1 - gap), excess / anchor
 
     start = guess / totals + 0.01 / guess.shape[1]
     for _ in range(5):  # EM steps are cheap, and spare several of Newton's
