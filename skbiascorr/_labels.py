@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from ._containers import number_values
 from ._limits import check_classes
 from ._statistics.arrays import Indices
 
 Labels = NDArray[Any]
-
-_WIDEST_RANGE = 2**16  # integers that span less than this are their own codes
 
 
 def factorize(values: Any, name: str) -> tuple[Labels, Indices]:
@@ -24,7 +22,7 @@ def factorize(values: Any, name: str) -> tuple[Labels, Indices]:
 
 def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
     """`factorize` for keys of any number. An ordered categorical keeps its order."""
-    candidates, codes = _enumerate(values, name)
+    candidates, codes = number_values(values, name)
     used = np.flatnonzero(np.bincount(codes, minlength=len(candidates)))
     levels = candidates[used]
     if levels.dtype.kind not in "iub":
@@ -38,17 +36,17 @@ def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
     lookup = np.zeros(len(candidates), np.intp)
     lookup[used] = np.arange(len(used))
     is_identity = len(used) == 0 or (used[-1] == len(used) - 1 and (np.diff(used) == 1).all())
-    return levels, codes if is_identity else lookup[codes]
+    return levels, codes if is_identity else lookup.take(codes)
 
 
 def encode(values: Any, known: Labels, name: str, what: str, gaps: bool = False) -> Indices:
     """Each item's position in `known`, as a new array. With `gaps`, a missing label is -1."""
-    candidates, codes = _enumerate(values, name)
+    candidates, codes = number_values(values, name)
     lookup = positions(candidates, known)
     small = np.int16  # holds any class index, and is a quarter of the memory to write
     if (lookup == np.arange(len(lookup))).all():
         return codes.astype(small)
-    encoded = lookup.astype(small)[codes]
+    encoded = lookup.astype(small).take(codes)
     if encoded.min(initial=0) < 0:
         strays = np.unique(codes[encoded < 0])
         missing = _is_missing(candidates[strays])
@@ -104,71 +102,6 @@ def show(labels: Sequence[Any], most: int = 8) -> str:
     return listed if len(labels) <= most else f"{listed} and {len(labels) - most:,} more"
 
 
-def _enumerate(values: Any, name: str) -> tuple[Labels, Indices]:
-    """Candidate labels, some perhaps unused or missing, and each item's position among them."""
-    if not isinstance(values, np.ndarray):
-        if nw.dependencies.is_into_dataframe(values):
-            frame = nw.from_native(values, eager_only=True)
-            if frame.shape[1] != 1:
-                raise _shape_error(name, frame.shape)
-            values = frame[:, 0].to_native()
-        if hasattr(values, "factorize") and _is_boxed(values.dtype):
-            return _enumerate_pandas(values)
-        if nw.dependencies.is_polars_series(values) and not values.dtype.is_numeric():
-            distinct = values.unique()
-            codes = values.replace_strict(distinct, np.arange(len(distinct)))
-            return np.fromiter(distinct, object, len(distinct)), codes.to_numpy()
-        if isinstance(values, str | bytes | dict | set) or not hasattr(values, "__len__"):
-            values = np.asarray(values, object) if not hasattr(values, "__array__") else values
-        if not hasattr(values, "__array__"):
-            # numpy would turn a list of 1, "a" and nan into text.
-            is_nested = len(values) > 0 and isinstance(values[0], list | np.ndarray)
-            values = np.array(values, object) if is_nested else np.fromiter(values, object)
-    if np.ma.isMaskedArray(values):
-        values = np.array(values.tolist(), object)  # None where it was masked
-    array = np.asarray(values)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise _shape_error(name, array.shape)
-    return _enumerate_array(array)
-
-
-def _is_boxed(dtype: Any) -> bool:
-    return not isinstance(dtype, np.dtype) or dtype.kind == "O"
-
-
-def _enumerate_pandas(values: Any) -> tuple[Labels, Indices]:
-    if values.dtype == "category":
-        categorical = getattr(values, "array", values)
-        codes, distinct = categorical.codes, categorical.categories
-    else:
-        codes, distinct = values.factorize()
-    # pandas codes a missing value as -1.
-    candidates = np.fromiter([*distinct, None], object, len(distinct) + 1)
-    if codes.min(initial=0) < 0:
-        return candidates, np.where(codes < 0, np.intp(len(distinct)), codes)
-    return candidates[:-1], codes
-
-
-def _enumerate_array(array: NDArray[Any]) -> tuple[Labels, Indices]:
-    kind = array.dtype.kind
-    if kind == "b":
-        return np.array([False, True]), array.view(np.uint8)
-    if kind in "iuf" and len(array):
-        least, most = array.min(), array.max()
-        if float(most) - float(least) < min(_WIDEST_RANGE, 16 + 4 * len(array)) and most < 2**53:
-            whole = array.astype(np.intp, copy=False)
-            if kind != "f" or (whole == array).all():
-                return np.arange(int(least), int(most) + 1), whole - int(least) if least else whole
-    if kind == "O":
-        items = array.tolist()
-        index = {label: code for code, label in enumerate(dict.fromkeys(items))}
-        codes = np.fromiter(map(index.__getitem__, items), np.intp, len(items))
-        return np.fromiter(index, object, len(index)), codes
-    return np.unique(array, return_inverse=True)
-
-
 def _is_missing(labels: Labels) -> NDArray[np.bool_]:
     def is_missing(label: Any) -> bool:
         if isinstance(label, str):
@@ -200,7 +133,3 @@ def _missing_error(name: str, missing: NDArray[np.bool_]) -> ValueError:
         f"{name} has {missing.sum():,} missing values (None, NaN or blank), the first at position "
         f"{missing.argmax()}. Fill them in, or leave those items out."
     )
-
-
-def _shape_error(name: str, shape: tuple[int, ...]) -> ValueError:
-    return ValueError(f"{name} must hold one label for each item, but its shape is {shape}.")

@@ -49,6 +49,13 @@ def test_every_form_of_label_gives_the_same_numbers(form):
     assert_allclose(model.quantify(form(TARGET)).class_sizes, [30, 70])
 
 
+def test_a_rare_label_in_a_long_array_of_text_is_counted():
+    labels = np.array(["b", "d"] * 20_000)
+    labels[[3, 5, 7]] = "a", "c", "e"
+    model = ErrorModel.from_predictions(labels, labels)
+    assert_allclose(model.quantify(labels).output_counts, [1, 20_000, 1, 19_997, 1])
+
+
 def test_one_and_one_point_zero_are_the_same_class():
     model = ErrorModel.from_predictions(TRUE * 1.0, PREDICTED)
     assert_allclose(model.quantify(TARGET.astype(bool)).class_sizes, [30, 70])
@@ -102,6 +109,12 @@ def test_missing_labels_are_counted_and_located(gappy):
     }.items():
         with pytest.raises(ValueError, match=f"{name} has 2 missing .* position 1"):
             call()
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_missing_text_in_polars_is_found(dtype):
+    with pytest.raises(ValueError, match=r"1 missing .* position 2"):
+        ErrorModel.from_predictions(pl.Series(["a", "b", None], dtype=dtype), ["a", "b", "b"])
 
 
 def test_a_class_absent_from_the_target_keeps_its_place():
