@@ -47,11 +47,11 @@ def minimise(
             groups, point, error = groups[going], point[going], error[going]
             value, gradient, curvatures = (part[going] for part in state)
 
-            own_rates = of_groups(rates, groups)
-            hessian = (own_rates * curvatures[:, None, :]) @ own_rates.mT
-            if pull is not None:
-                hessian += of_groups(pull[0], groups)
-            step = _projected_step(point, gradient, hessian, np.minimum(error, 1))
+            stiffness = None if pull is None else of_groups(pull[0], groups)
+            damping = 0.01 * np.minimum(error, 1)[:, None] ** 1.5 + 1e-13
+            step = _projected_step(
+                point, gradient, of_groups(rates, groups), curvatures, stiffness, damping
+            )
 
             trial = np.maximum(point + step, 0)
             state = evaluate(trial, groups)
@@ -67,12 +67,28 @@ def minimise(
     return shares
 
 
-def _projected_step(point: Floats, gradient: Floats, hessian: Floats, error: Floats) -> Floats:
+def _projected_step(
+    point: Floats,
+    gradient: Floats,
+    rates: Floats,
+    curvatures: Floats,
+    stiffness: Floats | None,
+    damping: Floats,
+) -> Floats:
     """Send to zero the shares that are heading there, and take Newton's step in the others."""
-    diagonal = np.arange(point.shape[1])
-    curvature = hessian[:, diagonal, diagonal]
-    free = point * curvature > gradient
+    own = multiply(rates**2, curvatures)
+    if stiffness is not None:
+        own += np.diagonal(stiffness, axis1=1, axis2=2)
+    free = point * own > gradient
+    moving = np.flatnonzero(free.any(axis=0))  # with many absent classes, a far smaller system
+    free, scaled = free[:, moving], rates[:, moving] * np.sqrt(curvatures)[:, None, :]
+    hessian = scaled @ scaled.mT
+    if stiffness is not None:
+        hessian += stiffness[:, moving[:, None], moving]
     hessian *= free[:, :, None] & free[:, None, :]
-    damping = 0.01 * error[:, None] ** 1.5 + 1e-13
-    hessian[:, diagonal, diagonal] = np.where(free, curvature * (1 + damping), 1)
-    return -np.linalg.solve(hessian, np.where(free, gradient, point)[..., None])[..., 0]
+    diagonal = np.arange(len(moving))
+    hessian[:, diagonal, diagonal] = np.where(free, own[:, moving] * (1 + damping), 1)
+    step = -point
+    goal = np.where(free, gradient[:, moving], point[:, moving])
+    step[:, moving] = -np.linalg.solve(hessian, goal[..., None])[..., 0]
+    return step
