@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, ratio, sum_by
+from .arrays import Floats, Indices, batches, ratio, sum_by
 from .target import Items, Target
 
 
@@ -92,3 +92,40 @@ def target_clustering(
     error = ratio(squares, total) ** 2
     number = ratio(total**2, cluster_squares)
     return Clustering(between + error * size, independent + error, size, number)
+
+
+class ClusterEffects(NamedTuple):
+    """Factors on variances, which broadcast to (groups, strata, outputs, classes)."""
+
+    labelled: Floats
+    target: Floats  # on the target's errors
+    population: Floats  # on its true sizes
+
+
+def reclassification_effects(
+    target: Target, shares: Floats, labelled: Clustering | None
+) -> ClusterEffects:
+    """The effects where each cell's items are split among the classes by `shares`."""
+    no_effect: Floats = np.ones((1, 1))
+    on_labelled = no_effect if labelled is None else labelled.effect
+    on_errors = on_sizes = no_effect
+    if target.clustered:
+        counts, squares = target.tally.counts[..., None], target.tally.squares[..., None]
+        shares = np.broadcast_to(shares, (*counts.shape[:3], shares.shape[3]))
+        mix = ratio(*(part.sum((1, 2), keepdims=True) for part in (counts * shares, counts)))
+        independent = (squares * (shares - mix) ** 2).sum(axis=(1, 2))
+        sums, groups, strata = sum_clusters(target, Items.sum_outputs)
+        amounts = np.concatenate(
+            [
+                np.einsum("ny,nyc->nc", sums[batch], shares[groups[batch], strata[batch]])
+                for batch in batches(len(sums), shares[0, 0].size)
+            ]
+        )
+        seen = target_clustering(
+            amounts, sums.sum(axis=1), groups, squares.sum(axis=(1, 2)), independent
+        )
+        on_errors = seen.size
+        if labelled is not None:
+            on_errors = labelled.effect_in_clusters_of(seen.size, seen.size)
+        on_sizes = np.maximum(seen.effect, on_errors)
+    return ClusterEffects(*(each[:, None, None] for each in (on_labelled, on_errors, on_sizes)))

@@ -12,7 +12,7 @@ from .inversion import Inversion
 from .reclassification import Reclassification
 from .samples import LabelledSample
 from .solving import solve, variance_weights
-from .strata import Stratified, stratum_sample
+from .strata import Stratified, split_strata
 from .target import Target
 
 
@@ -35,7 +35,7 @@ def invert_probabilities(sample: LabelledSample, target: Target) -> Estimate:
     class_weights = np.empty_like(tally.scores)
     for stratum, own in enumerate(samples):
         assert own.scores is not None
-        rates, item_size = own.class_means(own.scores[None]), item_sizes[:, stratum]
+        rates, item_size = own.soft_shares @ own.scores[None], item_sizes[:, stratum]
         pilot = solve(rates, tally.scores[:, stratum], own.sizes, own.mix, item_size).sizes
         class_weights[:, stratum] = variance_weights(pilot / item_size, own.sizes)
     sums, squares = target.add_up(partial(sum_posteriors, class_weights=class_weights))
@@ -95,7 +95,7 @@ def _strata(sample: LabelledSample, target: Target) -> list[LabelledSample]:
     n_strata = target.tally.counts.shape[1]
     if sample.strata is None:
         return [sample] * n_strata
-    return [stratum_sample(sample, stratum) for stratum in range(n_strata)]
+    return split_strata(sample, n_strata)
 
 
 def _summed(parts: list[Inversion]) -> Estimate:

@@ -10,7 +10,9 @@ from .arrays import Flags, Floats, Indices
 from .newton import minimise
 
 LEVEL = 0.01  # intervals widen where the test rejects at this level
-_SMALLEST_BIN = 5
+_SMALLEST_BIN = 5  # test items
+_FULL_BIN = 60  # an output gets a further bin for so many test items, since shifts show in tails
+_MOST_BINS = 8
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,10 @@ class Binning:
     @classmethod
     def learn(cls, outputs: Indices, confidence: Floats, n_outputs: int) -> "Binning":
         """Cut at the test set's quantiles, leaving no bin with only a few items."""
-        most = 3 if n_outputs == 2 else 2
         counts = np.bincount(outputs, minlength=n_outputs)
-        n_bins = np.clip(counts // _SMALLEST_BIN, 1, most)
+        wanted = np.clip(counts // _FULL_BIN, 3 if n_outputs == 2 else 2, _MOST_BINS)
+        n_bins = np.clip(counts // _SMALLEST_BIN, 1, wanted)
+        most = n_bins.max()
         ordered = np.append(confidence[np.lexsort((confidence, outputs))], np.inf)
         starts = np.cumsum(counts) - counts
         edges = np.full((most - 1, n_outputs), np.inf)

@@ -9,18 +9,20 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Floats, Indices, ratio, sum_by
-from .clustering import sum_clusters, target_clustering
+from .auditing import carry_over
+from .clustering import ClusterEffects, reclassification_effects
+from .decomposition import close_gaps
 from .estimate import Estimate
 from .linear import Linear, contrast_slack
 from .regression import regress
 from .samples import LabelledSample
 from .target import Items, Sums, Target
 
-_CELLS = (-3, -2)  # the axes of strata and outputs
+_STRATA, _CELLS = (-3,), (-3, -2)
 
 
 class Reclassification(Estimate):
-    """Arrays inside have the axes (groups, strata, outputs, classes).
+    """Arrays inside have the axes (groups, strata, outputs, classes); a cell is the first three.
 
     A sample with `groups` is an audit of each group; any other serves them all. `inside` says that
     the labelled items are among the target's. `fallback` splits the outputs that the sample lacks.
@@ -34,38 +36,56 @@ class Reclassification(Estimate):
         self.output_counts = target.output_counts
         self.item_size = ratio(tally.squares.sum(axis=(1, 2))[:, None], self.total, 1.0)
         self.confounded = np.zeros(sample.shape[0], bool)
-        self._counts, self._squares = tally.counts[..., None], tally.squares[..., None]
+        self._counts = counts = tally.counts[..., None]
+        self._items, self._squares = tally.items[..., None], tally.squares[..., None]
 
-        self._shared = sample.groups is None
-        stakes = tally.counts.sum(axis=0, keepdims=True) if self._shared else tally.counts
-        n_samples, n_strata, n_outputs = stakes.shape
-        self.fit = fit = regress(sample, (n_samples, n_strata, n_outputs), fallback, stakes)
-        # A target with fewer items of some output cannot hold the test set, whatever was said.
-        items = tally.items[..., None]
-        self.inside = inside & ((fit.items - items).max(axis=_CELLS, keepdims=True) < 1e-9)
-        self._unlabelled = np.where(self.inside, 1 - ratio(fit.items, items, 1.0), 1)
+        self._is_audit = sample.groups is not None
+        stakes = counts if self._is_audit else counts.sum(axis=0, keepdims=True)
+        self.fit = fit = regress(sample, stakes, fallback)
+        # A test set is not inside each of several groups, nor inside a target with fewer items.
+        fits_inside = len(counts) == 1 and bool((fit.items < self._items + 1e-9).all())
+        self.inside = self._is_audit or (inside and fits_inside)
 
-        self._score_gap = np.zeros((1, 1, 1, 1))
+        self._carried, missing = counts * (fit.items > 0), counts * (fit.items == 0)
+        if self._is_audit:
+            self._carried, missing = carry_over(counts, self._items, fit.items)
+        self._score_gap = np.zeros_like(counts)
         if sample.scores is not None:
-            gap = target.add_up(_sum_scores)[0] - self._counts * fit.mean_scores
-            self._score_gap = gap * (fit.items > 0)
-        cells = self._counts * fit.shares + fit.slope * self._score_gap
-        self.unconstrained = cells.sum(axis=_CELLS)
+            mean_scores = ratio(target.add_up(_sum_scores)[0], counts)
+            self._score_gap = (mean_scores - fit.mean_scores) * (fit.items > 0)
+        self._surprise = fit.shares + fit.slope * self._score_gap - fallback
+        self._cells = counts * fallback + self._carried * self._surprise
+        self.unconstrained = self._cells.sum(axis=_CELLS)
 
-        self._known = fit.known
-        if self._shared:  # the weights that test items have in the target are known only if equal
-            evenly = np.isclose(self._counts**2, self._squares * items).all(_CELLS, keepdims=True)
-            numbers = fit.items * fit.shares * (sample.weights is None)
-            self._known = numbers * ratio(self._counts, items) * (self.inside & evenly)
-        self._open = np.maximum(self._counts - self._known.sum(axis=-1, keepdims=True), 0)
-        surplus = np.maximum(cells - self._known, 0) + 1e-12 * self._counts * fit.shares
-        self._open_shares = ratio(surplus, surplus.sum(axis=-1, keepdims=True))
-        self._cells = self._known + self._open * self._open_shares
-        self.sizes = self._cells.sum(axis=_CELLS)
+        # How far a class's share of a cell could fall, and rise.
+        self._room = np.stack([fit.shares, 1 - fit.shares])
+        self._slack = self._room * missing
+        self._missed = counts * (fit.items == 0) - missing
+
+        # Labels are facts, so only the rest of the target is estimated.
+        self._known = self._known_weights().sum(axis=1)
+        self._open = self.output_counts - self._known.sum(axis=-1)
+        self._open[self._open < 1e-12 * self.output_counts] = 0  # rounding
+        known = self._known.sum(axis=1)
+        self._open_sizes = _rescale(self.unconstrained - known, self._open.sum(axis=1))
+        self.sizes = known + self._open_sizes
 
     @cached_property
     def decomposition(self) -> Floats:
-        return self._cells.sum(axis=1).mT
+        cells = _rescale(self._cells.sum(axis=1) - self._known, self._open).mT
+        return self._known.mT + close_gaps(cells, self._open_sizes, self._open)
+
+    @property
+    def stratum_decompositions(self) -> Floats:
+        known = self._known_weights()
+        rest = np.maximum(self._counts[..., 0] - known.sum(axis=-1), 0)
+        cells = _rescale(self._cells - known, rest)
+        # Within each output, the strata keep their own items and add up to the decomposition.
+        n_groups, n_strata, n_outputs, n_classes = cells.shape
+        estimated = (self.decomposition.mT - self._known).reshape(-1, n_classes)
+        tables = cells.transpose(0, 2, 3, 1).reshape(-1, n_classes, n_strata)
+        tables = close_gaps(tables, estimated, rest.mT.reshape(-1, n_strata))
+        return known.mT + tables.reshape(n_groups, n_outputs, n_classes, n_strata).swapaxes(1, 3)
 
     @property
     def error_rates(self) -> Floats:
@@ -73,109 +93,113 @@ class Reclassification(Estimate):
 
     @cached_property
     def variance(self) -> Floats:
-        return self._linear(_CELLS, False).variance + self._slack.sum(axis=(0, *_CELLS)) ** 2 / 12
+        slack = self._slack.sum(axis=(0, *_CELLS))
+        return self._linear(self.sizes, _CELLS, False).variance + slack**2 / 12
 
     @property
     def population_unit(self) -> Floats:
-        return self.item_size * self._effects[2][:, 0, 0]
+        squares, weights = (
+            (part * self.fit.shares).sum(axis=_CELLS) for part in (self._squares, self._counts)
+        )
+        class_item_sizes = (squares + self.item_size**2) / (weights + self.item_size)
+        return class_item_sizes * self._effects.population[:, 0, 0]
 
     def size_limits(self, z: float, population: bool) -> Floats:
-        return self._limits(_CELLS, z, population)
+        limits = self._linear(self.sizes, _CELLS, population).limits(z)
+        known = self._known.sum(axis=1)
+        return np.clip(limits, known, known + self._open.sum(axis=1, keepdims=True))
 
     def cell_limits(self, z: float, population: bool) -> Floats:
-        return self._limits((-3,), z, population).mT
+        limits = self._linear(self.decomposition.mT, _STRATA, population).limits(z)
+        return np.clip(limits, self._known, self._known + self._open[..., None]).mT
 
     def rate_limits(self, z: float, population: bool) -> Floats:
         """For the share of each output that belongs to each class."""
         return ratio(self.cell_limits(z, population), self.output_counts[:, None], np.nan)
 
     def contrast(self, coefficients: Floats, population: bool) -> Linear:
-        each, squared = self._linear(_CELLS, population), coefficients**2
-        variance = squared @ each.variance
-        guard = (squared[:, None] * each.guard).max(axis=(0, 1))
-        if self._shared:
-            # The test set's noise enters once, through the contrast of the output counts.
-            fit, effect = self.fit, self._effects[0][0, 0]
-            counts = np.tensordot(coefficients, self._counts, 1)
-            gap = coefficients @ np.broadcast_to(self._score_gap.sum(_CELLS), self.sizes.shape)
-            within = np.tensordot(squared, self._squares * self._effects[1], 1) * fit.worth[0]
-            variance = ((effect * counts**2 + within) * fit.share_variance[0]).sum(axis=(0, 1))
-            variance += (effect * fit.slope_variance[0, 0] * gap**2)[0]
-            guard = ratio(effect * (effect * counts**2 + within), fit.worth[0] ** 2).max(
-                axis=(0, 1)
-            )
-        half_item = (np.abs(coefficients)[:, None] * self.item_size).max(axis=0) / 2
+        if self._is_audit:
+            each, squared = self._linear(self.sizes, _CELLS, population), coefficients[:, None] ** 2
+            variance = (squared * each.variance).sum(axis=0)
+            guard = (squared * each.guard).max(axis=(0, 1))
+        else:
+            variance, guard = self._shared_noise(coefficients, population)
+        is_open = self._open.any(axis=1, keepdims=True)
+        half_item = (np.abs(coefficients)[:, None] * self.item_size * is_open).max(axis=0) / 2
         margin = contrast_slack(coefficients, self._slack.sum(axis=_CELLS)) + half_item
-        return Linear(coefficients @ self.sizes, variance, np.stack([guard, guard]), margin)
+        return Linear(coefficients @ self.unconstrained, variance, np.stack([guard, guard]), margin)
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         groups, strata = np.divmod(items.block_of_item[rows], items.shape[1])
-        cells = groups, strata, items.outputs[rows]
-        fitted = self._open_shares[cells]
+        fit, cells = self.fit, (groups * self._is_audit, strata, items.outputs[rows])
+        fitted = fit.shares[cells]
         if items.scores is not None and self.sample.scores is not None:
-            mean_scores = self.fit.mean_scores + ratio(self._score_gap, self._counts)
-            slopes = np.broadcast_to(self.fit.slope * (self.fit.items > 0), self._counts.shape)
-            fitted = np.maximum(
-                fitted + slopes[cells] * (items.scores[rows] - mean_scores[cells]), 0
-            )
+            slopes = (fit.slope * (fit.items > 0))[cells]
+            fitted = fitted + slopes * (items.scores[rows] - fit.mean_scores[cells])
         if items.truth is not None:
             truth = items.truth[rows, None]
             fitted = np.where(truth < 0, fitted, truth == np.arange(fitted.shape[1]))
-        return ratio(fitted, fitted.sum(axis=1, keepdims=True), 1 / fitted.shape[1])
+        return _rescale(fitted, np.ones(len(rows)))
 
-    def _limits(self, axes: tuple[int, ...], z: float, population: bool) -> Floats:
-        known = self._known.sum(axis=axes)
-        limits = self._linear(axes, population).limits(z)
-        return np.clip(limits, known, known + self._open.sum(axis=axes))
+    def _known_weights(self) -> Floats:
+        if self._is_audit:
+            return self.fit.known
+        # The weights that test items have in the target are known only if all are equal.
+        are_equal = np.allclose(self._counts**2, self._squares * self._items, atol=0)
+        are_known = self.inside and are_equal and self.sample.weights is None
+        return self.fit.known * ratio(self._counts, self._items) * are_known
 
-    def _linear(self, axes: tuple[int, ...], population: bool) -> Linear:
-        """The sum of the cells over some axes (Tenenbein 1972; Olofsson et al. 2014)."""
-        fit, (test_effect, target_effect, _) = self.fit, self._effects
-        stake = ratio(self._counts, fit.worth) * test_effect  # the weight behind a labelled item
-        unit = ratio(self._squares, self._counts) * target_effect
+    def _linear(self, estimate: Floats, axes: tuple[int, ...], population: bool) -> Linear:
+        """The noise in a sum of cells (Tenenbein 1972; Olofsson et al. 2014)."""
+        fit, effects, counts, carried = self.fit, self._effects, self._counts, self._carried
+        item_size = ratio(self._squares, counts)
+        stake = ratio(counts, fit.worth)  # the weight behind a labelled item
+        if self._is_audit:  # which may have missed the heaviest items
+            stake = np.maximum(stake, item_size * ratio(self._items, fit.items))
+        stake, unit = stake * effects.labelled, item_size * effects.target
         if population:
             exposure = np.maximum(stake - unit, 0)
+        elif self.inside:
+            is_open = self._open[:, None, :, None] > 0
+            exposure = stake * (1 - ratio(fit.items, self._items, 1.0)) * is_open
         else:
-            exposure = np.where(self.inside, stake * self._unlabelled, stake + unit)
-        variance = (fit.share_variance * fit.worth * self._counts * exposure).sum(axis=axes)
-        gap = self._score_gap.sum(axis=axes, keepdims=True)
-        variance += (test_effect * fit.slope_variance * gap**2).sum(axis=axes)
-        harm = np.stack([fit.shares, 1 - fit.shares]) ** 2
-        guard = (harm * stake * exposure).max(axis=axes)
+            exposure = stake + unit
+
+        of_shares = fit.share_variance * fit.worth * counts * exposure
+        of_missed = (carried**2 - counts**2) * self._surprise**2
+        of_slope = fit.slope_variance * (carried * self._score_gap).sum(axes, keepdims=True) ** 2
+        variance = (of_shares + effects.labelled * of_missed).sum(axis=axes)
+        variance += (effects.labelled * of_slope).sum(axis=axes)
+
+        # One unseen error moves a labelled item's stake, or half of a cell that was missed.
+        at_stake = stake * exposure * ratio(carried, counts) ** 2 + self._missed**2 / 4
+        guard = (self._room**2 * at_stake).max(axis=axes)
         margin = self._slack.sum(axis=axes) + unit.max(axis=axes) / 2
-        return Linear(self._cells.sum(axis=axes), variance, guard, margin)
+        return Linear(estimate, variance, guard, margin)
+
+    def _shared_noise(self, coefficients: Floats, population: bool) -> tuple[Floats, Floats]:
+        """A contrast's variance and guard, where one test set's noise is in every group."""
+        fit, effects = self.fit, self._effects
+        counts = np.tensordot(coefficients, self._carried, 1)
+        gap = coefficients @ (self._carried * self._score_gap).sum(axis=_CELLS)
+        exposure = effects.labelled * counts**2
+        if not population:
+            squares = np.tensordot(coefficients**2, self._squares * effects.target, 1)
+            exposure = exposure + squares * fit.worth
+        variance = (exposure * fit.share_variance).sum(axis=_CELLS)
+        variance += (effects.labelled * fit.slope_variance)[0, 0] * gap**2
+        return variance[0], ratio(effects.labelled * exposure, fit.worth**2).max(axis=(0, 1, 2))
 
     @cached_property
-    def _slack(self) -> Floats:
-        """Items of an output with no labelled item could be of any class."""
-        shares = self.fit.shares
-        return np.stack([shares, 1 - shares]) * self._counts * (self.fit.items == 0)
+    def _effects(self) -> ClusterEffects:
+        return reclassification_effects(self._target, self.fit.shares, self.fit.clustering)
 
-    @cached_property
-    def _effects(self) -> tuple[Floats, Floats, Floats]:
-        """Of clusters on the labelled items, on the target's errors and on its true sizes."""
-        labelled = self.fit.clustering
-        test_effect = target_effect = population_effect = np.ones((1, 1))
-        if labelled is not None:
-            test_effect = labelled.effect
-        if self._target.clustered:
-            sums, groups, strata = sum_clusters(self._target, Items.sum_outputs)
-            shares = ratio(self._cells, self._counts)
-            amounts = np.einsum("ny,nyc->nc", sums, shares[groups, strata])
-            spread = (shares - ratio(self.sizes, self.total)[:, None, None]) ** 2
-            independent = (self._squares * spread).sum(axis=_CELLS)
-            seen = target_clustering(
-                amounts, sums.sum(axis=1), groups, self.item_size * self.total, independent
-            )
-            target_effect = seen.size
-            if labelled is not None:
-                target_effect = labelled.effect_in_clusters_of(seen.size, seen.size)
-            population_effect = np.maximum(seen.effect, target_effect)
-        return (
-            test_effect[:, None, None],
-            target_effect[:, None, None],
-            population_effect[:, None, None],
-        )
+
+def _rescale(values: Floats, totals: Floats) -> Floats:
+    """Clip at zero, and scale the last axis to its total."""
+    positive = np.maximum(values, 0)
+    shares = ratio(positive, positive.sum(axis=-1, keepdims=True), 1 / values.shape[-1])
+    return totals[..., None] * shares
 
 
 def _sum_scores(items: Items) -> Sums:

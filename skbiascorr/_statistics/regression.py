@@ -25,15 +25,13 @@ class Regression(NamedTuple):
     clustering: Clustering | None
 
 
-def regress(
-    sample: LabelledSample, shape: tuple[int, int, int], fallback: Floats, stakes: Floats
-) -> Regression:
+def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regression:
     """Fit `class = shares[cell] + slope * (scores - mean_scores[cell])` in each group's sample.
 
     `fallback` gives the shares of cells with no labelled item, and `stakes` the weight of the
     target in each cell.
     """
-    n_samples, n_strata, n_outputs = shape
+    n_samples, n_strata, n_outputs = shape = stakes.shape[:3]
     n_cells, n_classes = n_samples * n_strata * n_outputs, sample.shape[0]
     owners = np.zeros(len(sample.classes), np.intp) if sample.groups is None else sample.groups
     strata = 0 if sample.strata is None else sample.strata
@@ -68,8 +66,10 @@ def regress(
         influence = by_sample(squares * (deviations * residuals).sum(axis=1) ** 2)
         slope_variance = (influence + ridge**2) / spread**2
 
-    bessel = np.where(items > 1, ratio(worth, worth - 1, 1.0), 1)
-    share_variance = ratio(bessel * sum_by(cells, n_cells, residuals**2, squares), cell_mass**2)
+    # An item pulls its cell's mean towards itself. For equal weights this is Bessel's correction.
+    kept = 1 - 2 * weights / cell_mass[cells, 0] + 1 / worth[cells, 0]
+    unpulled = squares / np.where(items[cells, 0] > 1, np.maximum(kept, 1e-12), 1)
+    share_variance = ratio(sum_by(cells, n_cells, residuals**2, unpulled), cell_mass**2)
     clustering = None
     if sample.clusters is not None:
         reach = ratio(stakes.reshape(n_cells, 1), cell_mass)[cells] * weights[:, None]

@@ -8,31 +8,61 @@ import numpy as np
 
 from .arrays import SIDES, Flags, Floats, Indices, ratio
 from .estimate import Estimate
-from .linear import Linear
+from .linear import Linear, add_independent
 from .samples import LabelledSample
 from .solving import left_inverse
 from .target import Items
 
 _ENOUGH = 10  # test items of a class that a stratum needs to stand alone
-_BORROWED_WORTH = 2  # other strata may differ, so borrowed items count as this many at most
+_UNKNOWN_SPREAD = 1 / 3  # the intraclass correlation of error rates that could be anything
 
 
-def stratum_sample(sample: LabelledSample, stratum: int) -> LabelledSample:
-    """One stratum's test items, topped up from the whole test set where they are too few."""
+def split_strata(sample: LabelledSample, n_strata: int) -> list[LabelledSample]:
+    """Each stratum's test items, topped up from the whole test set where they are too few."""
     assert sample.strata is not None
-    is_own = sample.strata == stratum
-    own = replace(sample.select(is_own), worth=None)
-    borrowed = np.maximum(_ENOUGH - own.kish_sizes, 0)
+    members = [sample.strata == stratum for stratum in range(n_strata)]
+    owns = [replace(sample.select(is_own), worth=None) for is_own in members]
+    seen = [own for own in owns if own.class_mass.any()]
+    spread = _spread_of_rates(seen)
+    n_borrowers = 1 + np.sum([own.kish_sizes < _ENOUGH for own in seen], axis=0)
+    # A stratum's rates differ from the pooled ones, whose noise every borrower shares.
+    pooled_worth = 1 / (spread / (1 - spread) + n_borrowers / sample.sizes)
+    return [
+        _topped_up(own, is_own, sample, pooled_worth)
+        for own, is_own in zip(owns, members, strict=True)
+    ]
+
+
+def _spread_of_rates(strata: Sequence[LabelledSample]) -> float:
+    """The intraclass correlation of errors within strata, by analysis of variance in each class."""
+    sizes = np.array([own.kish_sizes for own in strata])
+    recalls = np.array([ratio(own.confusion.diagonal(), own.class_mass) for own in strata])
+    total = sizes.sum(axis=0)
+    recall = (sizes * recalls).sum(axis=0) / total
+    variance, freedom = recall * (1 - recall), (sizes > 0).sum(axis=0) - 1
+    excess = (sizes * (recalls - recall) ** 2).sum() - variance @ freedom
+    most = variance @ (total - (sizes**2).sum(axis=0) / total - freedom)
+    measured = float(np.clip(ratio(excess, most, np.inf), 0, _UNKNOWN_SPREAD))
+    # One imaginary stratum keeps a few similar ones from vouching for the next.
+    return ((len(strata) - 1) * measured + _UNKNOWN_SPREAD) / len(strata)
+
+
+def _topped_up(
+    own: LabelledSample, is_own: Flags, sample: LabelledSample, pooled_worth: Floats
+) -> LabelledSample:
+    """The pooled rates tell as much of a stratum as `pooled_worth` items of each class would."""
+    sizes = own.kish_sizes
+    borrowed = np.maximum(1 - sizes / _ENOUGH, 0) * np.maximum(pooled_worth, _ENOUGH)
     lacks_an_output = (own.confusion.any(axis=0) != sample.confusion.any(axis=0)).any()
     if lacks_an_output or (own.class_mass.all() and left_inverse(own.rates[None])[1] is not None):
         borrowed = np.maximum(borrowed, 1)
     if not borrowed.any():
         return own
 
-    item_weight = ratio(own.class_mass, own.kish_sizes, 1.0)
+    item_weight = ratio(own.class_mass, sizes, 1.0)
     share = is_own + (borrowed * item_weight / sample.class_mass)[sample.classes]
     weights = share if sample.weights is None else share * sample.weights
-    worth = np.minimum(own.kish_sizes + np.minimum(borrowed, _BORROWED_WORTH), sample.sizes)
+    worth = sizes + np.minimum(borrowed, pooled_worth)
     return replace(sample, weights=weights, worth=worth).select(share > 0)
 
 
@@ -53,6 +83,10 @@ class Stratified(Estimate):
         return np.sum([part.decomposition for part in self._parts], axis=0)
 
     @property
+    def stratum_decompositions(self) -> Floats:
+        return np.stack([part.decomposition for part in self._parts], axis=1)
+
+    @property
     def error_rates(self) -> Floats:
         return self._mixed([part.error_rates for part in self._parts])
 
@@ -70,15 +104,13 @@ class Stratified(Estimate):
 
     def size_limits(self, z: float, population: bool) -> Floats:
         limits = np.array([part.size_limits(z, population) for part in self._parts])
-        distances = [
-            np.maximum(
-                np.abs(own - np.clip(part.unconstrained, 0, part.total)), z * part.variance**0.5
-            )
-            for part, own in zip(self._parts, limits, strict=True)
-        ]
+        centres = np.array([np.clip(part.unconstrained, 0, part.total) for part in self._parts])
+        squares = z**2 * np.array([part.variance for part in self._parts])[:, None]
+        # Variances add up, but one allowance for an unseen error serves all the strata.
+        allowance = np.maximum((limits - centres[:, None]) ** 2 - squares, 0).max(axis=0)
         # Clipping each stratum at zero inflates a rare class, so centre on the unclipped sum.
         centre = np.clip(self.unconstrained, 0, self.total)
-        low, high = centre + SIDES * np.linalg.norm(distances, axis=0)
+        low, high = centre + SIDES * np.sqrt(squares.sum(axis=0) + allowance)
         summed = limits.sum(axis=0)
         return np.stack([np.maximum(low, summed[0]), np.minimum(high, summed[1])])
 
@@ -96,13 +128,7 @@ class Stratified(Estimate):
         return self._mixed(limits)
 
     def contrast(self, coefficients: Floats, population: bool) -> Linear:
-        parts = [part.contrast(coefficients, population) for part in self._parts]
-        estimates, variances, guards, margins = (
-            np.array(each) for each in zip(*parts, strict=True)
-        )
-        return Linear(
-            estimates.sum(axis=0), variances.sum(axis=0), guards.max(axis=0), margins.sum(axis=0)
-        )
+        return add_independent([part.contrast(coefficients, population) for part in self._parts])
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         probabilities = np.empty((len(rows), self.sizes.shape[1]))
