@@ -13,7 +13,7 @@ from operator import attrgetter, methodcaller
 import numpy as np
 import pandas as pd
 import polars as pl
-from _speed_inputs import CONTAINERS, Problem, contain, group_counts, simulate
+from _speed_inputs import CONTAINERS, Classified, Problem, contain, group_counts, simulate
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -33,6 +33,8 @@ from skbiascorr.evaluation import (
 
 ITEMS_A_GROUP = 100
 ITEMS_A_CLUSTER = 10
+TENTH = " (a tenth of the items)"
+FIT, SELECTOR, EVALUATE = f"fit{TENTH}", f"selector{TENTH}", f"cross-validation{TENTH}"
 TABLES = {"numpy": np.asarray, "pandas": pd.DataFrame, "polars": pl.DataFrame}
 INTERVALS = methodcaller("confidence_intervals")
 OF_ONE_TARGET = {
@@ -64,7 +66,7 @@ def list_features(n_classes: int) -> Iterator[tuple[str, Callable[[int], Callabl
         yield feature(f"ErrorModel, quantify labels, {container}", _count_labels, container)
         yield feature(f"ErrorModel, by= keys, {container}", _read_keys, container)
     for table in TABLES:
-        yield feature(f"ErrorModel, from_probabilities, {table}", _learn_scores, table)
+        yield feature(f"ErrorModel, from_probabilities{TENTH}, {table}", _learn_scores, table)
         yield feature(f"ErrorModel, quantify probabilities, {table}", _read_scores, table)
     for is_soft, kind in enumerate(("labels", "probabilities")):
         for name, ask in OF_ONE_TARGET.items():
@@ -92,10 +94,15 @@ def list_features(n_classes: int) -> Iterator[tuple[str, Callable[[int], Callabl
     for table, container in zip(
         TABLES, ("numpy integer", "pandas categorical", "polars string"), strict=True
     ):
-        for action in ("fit", "quantify"):
+        for action in (FIT, "quantify"):
             yield feature(f"Estimator, {action}, {container}", _estimator, action, table, container)
-    for action in ("predict", "score", "scorer", "pipeline", "fold models", "selector", "evaluate"):
+    for action in ("predict", "score", "scorer", "pipeline", "fold models", SELECTOR, EVALUATE):
         yield feature(f"Estimator, {action}", _estimator, action, "numpy", "numpy integer")
+
+
+def _labelled(problem: Problem) -> Classified:
+    """A test set a tenth of the target's size, for the features that recalibrate one."""
+    return simulate(problem.n_classes, len(problem.target.y) // 10, 1).test
 
 
 def _learn_labels(problem: Problem, container: str) -> Callable:
@@ -120,8 +127,8 @@ def _read_keys(problem: Problem, container: str) -> Callable:
 
 
 def _learn_scores(problem: Problem, table: str) -> Callable:
-    probabilities = TABLES[table](problem.target.probabilities)
-    return partial(ErrorModel.from_probabilities, problem.target.y, probabilities)
+    test = _labelled(problem)
+    return partial(ErrorModel.from_probabilities, test.y, TABLES[table](test.probabilities))
 
 
 def _read_scores(problem: Problem, table: str) -> Callable:
@@ -179,7 +186,7 @@ def _count_table(problem: Problem, form: str) -> Callable:
 
 def _estimator(problem: Problem, action: str, table: str, container: str) -> Callable:
     """These times include those of a logistic regression, about the cheapest of classifiers."""
-    test, target = problem.test, problem.target
+    test, target = problem.test, _labelled(problem) if TENTH in action else problem.target
     X_test, X = (TABLES[table](part.X) for part in (test, target))
     y_test, y = (contain(part.y, problem.n_classes, container) for part in (test, target))
     classifier = LogisticRegression().fit(X_test, y_test)
@@ -189,14 +196,14 @@ def _estimator(problem: Problem, action: str, table: str, container: str) -> Cal
         return partial(unfitted.fit(X_test, y_test).quantify, X)
     if action == "pipeline":
         return partial(quantify, make_pipeline(StandardScaler(), unfitted).fit(X_test, y_test), X)
-    if action == "selector":
+    if action == SELECTOR:
         rival = LogisticRegression(C=0.001).fit(X_test, y_test)
         return partial(MaxDeterminantSelector([classifier, rival]).fit, X, y)
     return {
-        "fit": partial(fitted.fit, X, y),
+        FIT: partial(fitted.fit, X, y),
         "quantify": partial(fitted.quantify, X),
         "predict": partial(fitted.predict, X),
         "score": partial(fitted.score, X, y),
         "scorer": partial(make_quantification_scorer(), fitted, X, y),
-        "evaluate": lambda: summarize_errors(cross_validate_quantifier(fitted, X, y, cv=2)),
+        EVALUATE: lambda: summarize_errors(cross_validate_quantifier(fitted, X, y, cv=2)),
     }[action]

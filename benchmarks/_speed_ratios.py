@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from _speed_inputs import CONTAINERS, Shapes, contain, group_counts, simulate
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -100,8 +101,6 @@ def _counting(n_classes: int, n_items: int, container: str) -> Contest:
     if "integer" in container:
         rivals = {"np.bincount": partial(np.bincount, codes)}
     elif container == "numpy string":  # pandas has to convert these first
-        import pandas as pd
-
         rivals = {"value_counts": lambda: pd.Series(outputs).value_counts()}
     else:
         series = contain(codes, n_classes, container.replace("polars", "pandas"))
