@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +21,7 @@ from ._labelled import LabelledItems
 from ._predictions import Predictions
 from ._quantification import Quantification
 from ._resampling import draw_dirichlet, quantify_samples
+from ._rows import is_dask
 
 
 class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
@@ -45,7 +48,8 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
         Parameters
         ----------
         X : array-like, sparse matrix, frame or list, with n_items rows
-            The target, in the form that the classifier takes.
+            The target, in the form that the classifier takes. A Dask array, series or frame is
+            classified a partition at a time, and the other arguments are then Dask's too.
         by : array-like of shape (n_items,) or frame, default=None
             Keys that split the target into groups, each with its own answer.
         audit : array-like of shape (n_items,), default=None
@@ -61,17 +65,20 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
         -------
         Quantification
         """
+        options = {
+            "by": by,
+            "audit": audit,
+            "sample_weight": sample_weight,
+            "strata": strata,
+            "clusters": clusters,
+        }
+        if is_dask(X):
+            classify = self._partition_classifier()
+            return self.error_model_._quantify_partitions(X, classify, **options)
         predictions = self._classify(X)
         if audit is not None:  # An audited item has one true label, to set against one output.
             predictions = predictions.consensus()
-        return self.error_model_._quantify_folds(
-            *predictions.for_error_model(),
-            by=by,
-            audit=audit,
-            sample_weight=sample_weight,
-            strata=strata,
-            clusters=clusters,
-        )
+        return self.error_model_._quantify_folds(*predictions.for_error_model(), **options)
 
     def predict_class_sizes(self, X: Any, **options: Any) -> np.ndarray:
         """Estimate how many items of the target belong to each class.
@@ -197,6 +204,11 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
     def _classify(self, X: Any) -> Predictions:
         check_is_fitted(self)
         return self._classifiers.classify(X, self.verbose)
+
+    def _partition_classifier(self, steps: Sequence[Any] = ()) -> Callable[[Any], Any]:
+        """Return what a worker applies to its rows. It holds the classifiers, but no test set."""
+        check_is_fitted(self)
+        return partial(self._classifiers.outputs_after, steps)
 
     def _set_fitted(self, folds: PooledFolds, error_model: ErrorModel) -> None:
         self._classifiers = folds.classifiers

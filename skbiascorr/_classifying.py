@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.utils import indexable
 
 from ._predictions import Predictions
 from ._progress import show_progress
-from ._rows import count_rows, take_rows
+from ._rows import count_rows, refuse_dask, take_rows
 from ._scores import read_labels, read_scores, to_probabilities
 
 # Enough to hide a classifier's cost per call, and few enough to bound its working memory.
@@ -46,6 +46,10 @@ class Classifiers:
             [self._classify_chunk(chunk) for chunk in chunks(X, verbose)]
         )
 
+    def outputs_after(self, steps: Sequence[Any], X: Any) -> tuple[list[Any], list[Any] | None]:
+        """Return each classifier's `outputs` and `y_pred` for rows that pass through `steps`."""
+        return self.classify(transform(steps, X)).for_error_model()
+
     def _classify_chunk(self, X: Any) -> Predictions:
         if count_rows(X) == 0:  # Classifiers refuse an empty target, but its answer is known.
             no_probabilities = [np.empty((0, len(self.columns)))] * len(self.estimators)
@@ -70,8 +74,17 @@ class Classifiers:
         return Predictions(self.columns, probabilities, labels)
 
 
+def transform(steps: Sequence[Any], X: Any) -> Any:
+    """Return `X` as a pipeline's fitted steps leave it."""
+    for step in steps:
+        # Transformers refuse an empty target, and the quantifier will not look at it.
+        X = step.transform(X) if count_rows(X) else X
+    return X
+
+
 def chunks(X: Any, verbose: int = 0) -> Iterable[Any]:
     """Yield consecutive runs of the rows of `X`, or `X` itself if it is small."""
+    refuse_dask(X)
     (X,) = indexable(X)
     starts = range(0, max(count_rows(X), 1), CHUNK_ROWS)
     for start in show_progress(

@@ -12,7 +12,7 @@ from sklearn.utils import column_or_1d, indexable
 from ._groups import read_keys
 from ._labels import factorize
 from ._numbers import check_weights
-from ._rows import take_rows
+from ._rows import refuse_dask, take_rows
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class LabelledItems:
         """Check that everything has one value per item, before any classifier is trained."""
         if y is None:
             raise ValueError("A quantifier requires y to be passed, but the target y is None.")
+        refuse_dask(X, y)
         X, y = indexable(X, y)
         if len(getattr(y, "shape", ())) > 1:
             y = column_or_1d(y, warn=True)

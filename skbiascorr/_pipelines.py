@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspect import signature
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -12,8 +13,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._base_quantifier import BaseQuantifier
+from ._classifying import transform
 from ._quantification import Quantification
-from ._rows import count_rows
+from ._rows import is_dask
 
 
 def quantify(estimator: Any, X: Any, **options: Any) -> Quantification:
@@ -25,7 +27,7 @@ def quantify(estimator: Any, X: Any, **options: Any) -> Quantification:
         A fitted quantifier or selector, inside any nesting of `Pipeline`, `FrozenEstimator` and
         searches such as `GridSearchCV`.
     X : array-like, sparse matrix, frame or list
-        The target, in the form that `estimator` takes.
+        The target, in the form that `estimator` takes, or a Dask collection of such partitions.
     **options
         Those of `BiasCorrectedQuantifier.quantify`.
 
@@ -50,25 +52,34 @@ def quantify(estimator: Any, X: Any, **options: Any) -> Quantification:
     >>> quantify(pipeline.fit(X[::2], y[::2]), X[1::2]).proportions.round(1)
     array([0.3, 0.4, 0.3])
     """
-    quantifier, X = reach_quantifier(estimator, X)
-    return quantifier.quantify(X, **options)
+    quantifier, steps = _find_quantifier(estimator)
+    if not (steps and is_dask(X)):
+        return quantifier.quantify(transform(steps, X), **options)
+    signature(quantifier.quantify).bind(X, **options)  # Refuses a misspelt option.
+    classify = quantifier._partition_classifier(steps)
+    return quantifier.error_model_._quantify_partitions(X, classify, **options)
 
 
 def reach_quantifier(estimator: Any, X: Any) -> tuple[BaseQuantifier, Any]:
     """Return the quantifier that the estimator ends in, and `X` as that quantifier sees it."""
+    quantifier, steps = _find_quantifier(estimator)
+    return quantifier, transform(steps, X)
+
+
+def _find_quantifier(estimator: Any) -> tuple[BaseQuantifier, list[Any]]:
+    """Return the quantifier that the estimator ends in, and the transformers before it."""
     if isinstance(estimator, BaseQuantifier):
-        return estimator, X
+        return estimator, []
     if isinstance(estimator, FrozenEstimator):
-        return reach_quantifier(estimator.estimator, X)
+        return _find_quantifier(estimator.estimator)
     if isinstance(estimator, Pipeline):
         for name, step in estimator.steps[:-1]:
             _refuse_if_supervised(name, step)
-            # Transformers refuse an empty target, and the quantifier will not look at it.
-            if step not in (None, "passthrough") and count_rows(X):
-                X = step.transform(X)
-        return reach_quantifier(estimator.steps[-1][1], X)
+        steps = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
+        quantifier, later_steps = _find_quantifier(estimator.steps[-1][1])
+        return quantifier, steps + later_steps
     if hasattr(estimator, "best_estimator_"):
-        return reach_quantifier(estimator.best_estimator_, X)
+        return _find_quantifier(estimator.best_estimator_)
     if hasattr(estimator, "refit"):
         check_is_fitted(estimator)
         raise ValueError("The search kept no best_estimator_. Fit it with refit=True.")

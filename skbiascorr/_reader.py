@@ -33,9 +33,11 @@ class Reader:
     recalibration: Recalibration | None = None
     binning: Binning | None = None
 
-    def read(self, outputs: Any, y_pred: Any, scores: str | None) -> Outputs:
+    def read(
+        self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
+    ) -> Outputs:
         """Read labels or probabilities. `scores` is "recalibrated", "raw", or None for neither."""
-        if not self._are_probabilities(outputs):
+        if not (are_probabilities or self.are_probabilities(outputs)):
             if y_pred is not None:
                 raise ValueError("y_pred goes with probabilities, but outputs holds labels.")
             return Outputs(encode(outputs, self.outputs, "outputs", "an output"))
@@ -56,9 +58,7 @@ class Reader:
                 "The test set's y_pred was not always the most probable label, so pass the "
                 "target's y_pred as well."
             )
-        if scores is None:
-            return Outputs(codes)
-        values = self.scores(probabilities, scores)
+        values = None if scores is None else self.scores(probabilities, scores)
         if self.binning is None:
             return Outputs(codes, values)
         return Outputs(codes, values, self.binning(codes, confidence), self.binning.n_bins)
@@ -87,7 +87,7 @@ class Reader:
             scores += (1 - scores.sum(axis=1, keepdims=True)) / len(columns)
         return scores
 
-    def _are_probabilities(self, outputs: Any) -> bool:
+    def are_probabilities(self, outputs: Any) -> bool:
         if self.columns is None:
             shape: tuple[int, ...] = getattr(outputs, "shape", ())
             if len(shape) == 2 and shape[1] > 1:

@@ -1,6 +1,7 @@
 """Read confusion matrices and output counts, matching them by label where they have labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import narwhals as nw
@@ -68,6 +69,9 @@ def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | 
         titles = list(getattr(getattr(counts, "index", None), "names", ()))
         return _read_rows(list(zip(*rows, strict=True)) or [(), ()], titles, outputs, n_classes)
 
+    if _is_rows(counts, outputs):
+        return _read_rows(list(zip(*counts, strict=True)) or [(), ()], [], outputs, n_classes)
+
     table = check_counts(counts, "counts")
     if table.ndim not in (1, 2) or table.shape[-1] != len(outputs):
         raise ValueError(
@@ -78,6 +82,28 @@ def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | 
         return None, table[None]
     check_cells(len(table), n_classes, len(outputs))
     return Groups({"group": np.arange(len(table))}), table
+
+
+def _is_rows(counts: Any, outputs: Labels) -> bool:
+    """Whether these are a database's rows of (keys..., output, count), not a table of counts."""
+    if not isinstance(counts, list) or not counts:
+        return isinstance(counts, list)
+    # Drivers have their own types of row, none of which is a list or an array.
+    if not isinstance(counts[0], Sequence) or isinstance(counts[0], list | str):
+        return False
+    if len(counts[0]) < 2 or any(len(row) != len(counts[0]) for row in counts):
+        return False
+    if not all(isinstance(value, Number) for row in counts for value in row):
+        return True
+    # One known output is enough: read as a table, rows with a stray label would go unnoticed.
+    names_outputs = not {row[-2] for row in counts}.isdisjoint(outputs.tolist())
+    if names_outputs and len(counts[0]) == len(outputs):
+        raise ValueError(
+            f"These tuples could be rows of (keys..., output, count), or each group's counts of "
+            f"the {len(outputs)} outputs. For the first, pass {{r[:-1]: r[-1] for r in rows}}; "
+            "for the second, np.array(rows)."
+        )
+    return names_outputs
 
 
 def _split_labels(matrix: Any) -> tuple[Labels | None, Labels | None, Any]:

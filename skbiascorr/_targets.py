@@ -1,7 +1,7 @@
 """Assemble a target from classified items and what the user says about them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,12 @@ from ._numbers import check_length, check_weights
 from ._reader import Outputs, Reader
 from ._statistics.arrays import Indices
 from ._statistics.target import Folds, Items, Target
+
+
+class Blocks(NamedTuple):
+    groups: Groups | None
+    shape: tuple[int, int, int]  # groups, strata, outputs
+    of_items: Indices | None
 
 
 def assemble(
@@ -26,19 +32,9 @@ def assemble(
     clusters: Any,
 ) -> tuple[Groups | None, Target]:
     n_items = len(folds[0].codes)
-    groups, blocks = (None, None) if by is None else read_keys(by, n_items, "by")
-    # Grouping no items gives no groups, and then one empty row stands in.
-    n_groups, n_strata = 1 if groups is None else max(len(groups), 1), 1
-
-    if audit is None and (strata is None) != (known_strata is None):
-        has, lacks = ("target", "test set") if known_strata is None else ("test set", "target")
-        raise ValueError(
-            f"strata were given for the {has} but not the {lacks}. Give them for both."
-        )
-    if strata is not None:
-        n_strata, own = _read_strata(strata, known_strata, n_items)
-        blocks = own if blocks is None else blocks * n_strata + own
-    check_cells(n_groups * n_strata, len(reader.classes), len(reader.outputs))
+    if audit is None:
+        check_strata(strata, known_strata)
+    groups, shape, blocks = read_blocks(n_items, reader, known_strata, by, strata)
 
     truth = None
     if audit is not None:
@@ -52,8 +48,29 @@ def assemble(
         "clusters": None if clusters is None else read_keys(clusters, n_items, "clusters")[1],
         "truth": truth,
     }
-    shape = n_groups, n_strata, len(reader.outputs)
     return groups, Target.of_items(Folds([Items(shape, *fold, **shared) for fold in folds]))
+
+
+def check_strata(strata: Any, known_strata: Labels | None) -> None:
+    if (strata is None) != (known_strata is None):
+        has, lacks = ("target", "test set") if known_strata is None else ("test set", "target")
+        raise ValueError(
+            f"strata were given for the {has} but not the {lacks}. Give them for both."
+        )
+
+
+def read_blocks(
+    n_items: int, reader: Reader, known_strata: Labels | None, by: Any, strata: Any
+) -> Blocks:
+    """Place each item in one stratum of one group."""
+    groups, blocks = (None, None) if by is None else read_keys(by, n_items, "by")
+    # Grouping no items gives no groups, and then one empty row stands in.
+    n_groups, n_strata = 1 if groups is None else max(len(groups), 1), 1
+    if strata is not None:
+        n_strata, own = _read_strata(strata, known_strata, n_items)
+        blocks = own if blocks is None else blocks * n_strata + own
+    check_cells(n_groups * n_strata, len(reader.classes), len(reader.outputs))
+    return Blocks(groups, (n_groups, n_strata, len(reader.outputs)), blocks)
 
 
 def _read_strata(strata: Any, known: Labels | None, n_items: int) -> tuple[int, Indices]:
