@@ -110,14 +110,10 @@ def draw(pool: Pool, items_per_class: int, repeat: int) -> tuple[np.ndarray, lis
     """
     rng = np.random.default_rng([zlib.crc32(pool.name.encode()), items_per_class, repeat])
     n_classes, natural_mix = pool.n_classes, _mix(pool.classes)
-    members = [np.flatnonzero(pool.classes == label) for label in range(n_classes)]
-
-    def rows_with(class_sizes: np.ndarray) -> np.ndarray:
-        rows = [rng.choice(*pair) for pair in zip(members, class_sizes, strict=True)]
-        return rng.permutation(np.concatenate(rows))
 
     # No method can learn about a class without seeing it, so each gets at least two items.
-    test_rows = rows_with(np.maximum(rng.multinomial(items_per_class * n_classes, natural_mix), 2))
+    test_sizes = np.maximum(rng.multinomial(items_per_class * n_classes, natural_mix), 2)
+    test_rows = rows_with(pool, test_sizes, rng)
     targets = []
     for size, shift in product(TARGET_SIZES, SHIFTS):
         if shift == "mild":
@@ -125,8 +121,14 @@ def draw(pool: Pool, items_per_class: int, repeat: int) -> tuple[np.ndarray, lis
         else:
             mix = rng.dirichlet(np.full(n_classes, float(shift.removeprefix("dirichlet-"))))
         class_sizes = rng.multinomial(size, mix)
-        targets.append(Target(shift, rows_with(class_sizes), class_sizes))
+        targets.append(Target(shift, rows_with(pool, class_sizes, rng), class_sizes))
     return test_rows, targets
+
+
+def rows_with(pool: Pool, class_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw so many rows of each class, with replacement and in random order."""
+    rows = [rng.choice(np.flatnonzero(pool.classes == c), n) for c, n in enumerate(class_sizes)]
+    return rng.permutation(np.concatenate(rows))
 
 
 def _mix(classes: np.ndarray) -> np.ndarray:

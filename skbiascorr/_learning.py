@@ -12,9 +12,9 @@ from ._numbers import check_length, check_probabilities, check_weights
 from ._reader import Reader, both_columns, named_column
 from ._statistics.arrays import Floats, Indices
 from ._statistics.drift import Binning
-from ._statistics.features import trust_in_scores
 from ._statistics.recalibration import fit_recalibration
 from ._statistics.samples import LabelledSample
+from ._statistics.trust import trust_in_scores
 from ._tables import column_labels
 
 
@@ -87,11 +87,12 @@ def learn_probabilities(
     elif method in ("probabilistic", "reclassification"):
         reader = _recalibrated(reader, sample, values, to_test_mix=method == "reclassification")
         sample = replace(sample, scores=reader.scores(values, "recalibrated"))
-    if method == "probabilistic":
+    if method != "reclassification":
         binning = Binning.learn(sample.outputs, confidence, len(outputs))
         reader = replace(reader, binning=binning)
-        trust = trust_in_scores(sample.kish_sizes)
-        sample = replace(sample, bins=binning(sample.outputs, confidence), trust=trust)
+        sample = replace(sample, bins=binning(sample.outputs, confidence))
+    if method == "probabilistic":
+        sample = replace(sample, trust=trust_in_scores(sample))
     return Learnt(reader, sample, learnt.strata)
 
 
@@ -151,7 +152,8 @@ def _name_columns(table: Any, n_columns: int, columns: Any, labels: Any, true: L
     if columns is not None:
         default = as_labels(list(columns))
     else:
-        default = true if labels is None else as_labels(list(labels))
+        # An ordered categorical keeps its own order, but a classifier's columns are sorted.
+        default = factorize(true, "y_true")[0] if labels is None else as_labels(list(labels))
     names = column_labels(table, default)
     if n_columns == 1:
         names, n_columns = None, 2

@@ -34,3 +34,10 @@ def blind_slack(blind_spot: Floats, sizes: Floats, box: Floats) -> Floats:
     total, assumed = sizes.sum(axis=1, keepdims=True), multiply(blind_spot, sizes)
     with_total = [assumed + total * falling.max(axis=2), total * rising.max(axis=2) - assumed]
     return np.maximum(np.minimum(in_box, with_total), 0)
+
+
+def narrow_by_columns(limits: Floats, output_counts: Floats) -> Floats:
+    """A cell is also its output's count less the other cells. Keep the narrower of the two."""
+    limits = np.maximum(limits, 0)
+    remainders = (output_counts[:, None, :] - limits.sum(axis=2, keepdims=True) + limits)[::-1]
+    return np.where(np.diff(remainders, axis=0) < np.diff(limits, axis=0), remainders, limits)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Floats, Indices, batches, of_groups, ratio, sum_by
+from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
 from .samples import LabelledSample
 from .target import Items
 
@@ -23,6 +23,19 @@ class Features(ABC):
     @abstractmethod
     def rates(self) -> Floats:
         """The mean vector of each true class, (groups or 1, classes, columns)."""
+
+    @property
+    def labelled_rates(self) -> Floats:
+        """The same by the labels alone, which is noisier but rests on no model."""
+        return self.rates
+
+    def pull(self, inverse: Floats, sizes: Floats) -> Floats:
+        """How far the labels alone would move the sizes, to first order."""
+        return multiply(inverse, multiply((self.rates - self.labelled_rates).mT, sizes))
+
+    def extremes(self, inverse: Floats) -> Floats:
+        """The most and the least that an error which the test set lacks adds to each class."""
+        return np.stack([inverse.max(axis=2), inverse.min(axis=2)])
 
     @abstractmethod
     def vectors(self, groups: slice | Indices) -> Floats:
@@ -79,11 +92,15 @@ class Posteriors(Features):
 
     sample: LabelledSample
     class_weights: Floats  # (groups, classes)
-    guard = 0.5
+    guard = 0.2
 
     @cached_property
     def rates(self) -> Floats:
-        return np.concatenate([self.sample.class_means(self.vectors(g)) for g in self._batches()])
+        return self._means(self.sample.soft_shares)
+
+    @cached_property
+    def labelled_rates(self) -> Floats:
+        return self._means(self.sample.labelled_shares)
 
     def vectors(self, groups: slice | Indices) -> Floats:
         assert self.sample.scores is not None
@@ -94,12 +111,15 @@ class Posteriors(Features):
     def residuals(self, inverse: Floats, groups: slice | Indices) -> Floats:
         sample = self.sample
         centred = self.vectors(groups) - self.rates[groups][:, sample.classes]
-        bessel = np.sqrt(sample.kish_sizes / np.maximum(sample.kish_sizes - 1, 1))
+        fitted = 1 if sample.trust is None else 1 - sample.trust  # degrees of freedom in the mean
+        bessel = np.sqrt(sample.kish_sizes / np.maximum(sample.kish_sizes - fitted, 1))
         return centred @ inverse[groups].mT * bessel[sample.classes, None]
 
     def variances(self, inverse: Floats) -> Floats:
-        means = [self.sample.class_means(self.residuals(inverse, g) ** 2) for g in self._batches()]
-        return np.concatenate(means).mT
+        shares = self.sample.labelled_shares
+        return np.concatenate(
+            [shares @ self.residuals(inverse, g) ** 2 for g in self._batches()]
+        ).mT
 
     def cell_amounts(self, inverse: Floats) -> Floats:
         sample = self.sample
@@ -112,6 +132,9 @@ class Posteriors(Features):
         assert items.scores is not None
         joint = items.scores * self.class_weights[items.block_of_item // items.shape[1]]
         return sum_by(index, length, joint / joint.sum(axis=1, keepdims=True), items.weights)
+
+    def _means(self, shares: Floats) -> Floats:
+        return np.concatenate([shares @ self.vectors(groups) for groups in self._batches()])
 
     def _batches(self) -> list[slice]:
         n_groups, n_classes = self.class_weights.shape

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import SIDES, Flags, Floats, Indices, multiply, of_groups, ratio, wilson_limits
-from .bounds import blind_slack, ceilings
+from .bounds import blind_slack, ceilings, narrow_by_columns
 from .decomposition import decompose
 from .design import Design
 from .drift import LEVEL, DriftTest
 from .estimate import Estimate
 from .features import Features, OneHot
-from .linear import Linear, contrast_slack
+from .linear import Linear, contrast_slack, variance_growth
 from .noise import Noise
 from .solving import solve
 from .target import Items, Target
@@ -63,7 +63,8 @@ class Inversion(Estimate):
     @cached_property
     def variance(self) -> Floats:
         # Whatever the outputs cannot pin down counts as spread evenly over its range.
-        return self.noise.variance * self._widening + self._slack.sum(axis=0) ** 2 / 12
+        squared_error = self.noise.variance + self.noise.pull**2
+        return squared_error * self._widening + self._slack.sum(axis=0) ** 2 / 12
 
     @property
     def raw_covariance(self) -> Floats:
@@ -75,7 +76,7 @@ class Inversion(Estimate):
     def noise(self) -> Noise:
         return Noise(
             self._design.variances,
-            np.stack([self.inverse.max(axis=2), self.inverse.min(axis=2)]),
+            self.features.extremes(self.inverse),
             self.sizes,
             self.sample.sizes,
             self.item_size,
@@ -83,6 +84,7 @@ class Inversion(Estimate):
             self._design.test_effect,
             self._design.target_effect,
             self.features.guard,
+            self.features.pull(self.inverse, self.sizes),
         )
 
     @cached_property
@@ -112,11 +114,21 @@ class Inversion(Estimate):
         rates = self.sample.rates
         size_limits, slack = self._limits_and_slack(z)
         amounts = self.features.cell_amounts(self.inverse)
-        margins = self.noise.cell_margins(rates, amounts, size_limits, z, self._widening)
-        low, high = self.decomposition + SIDES[..., None] * (margins + rates * slack[..., None])
+        arguments = rates, amounts, size_limits, z, self._widening, population
+        by_labels = isinstance(self.features, OneHot)
+        if by_labels:
+            margins = self.noise.cell_margins(*arguments) + rates * slack[..., None]
+            low, high = self.decomposition + SIDES[..., None] * margins
+        else:
+            low, high = self.noise.product_limits(*arguments)
         may_be_absent = size_limits[0, :, :, None] <= 0
         high = np.maximum(high, may_be_absent * rates * size_limits[1, :, :, None])
-        return np.stack([np.where(may_be_absent, 0, low), high])
+        limits = np.stack([np.where(may_be_absent, 0, low), high])
+        return limits if by_labels or population else narrow_by_columns(limits, self.output_counts)
+
+    def _cell_draws(self, z: float) -> Floats:
+        # The rates come from the test set, so a cell follows only its class's draw.
+        return self.sample.rates * self._draws(self.sizes[..., None], z)
 
     def rate_limits(self, z: float, population: bool) -> Floats:
         """Equation (14) as score limits, which keep their width at a rate of 0 or 1."""
@@ -137,7 +149,8 @@ class Inversion(Estimate):
         # Each test item's noise enters once, summed over the groups, so most cancels in a change.
         from_test, effect = self._design.contrast_variance(coefficients, self.unconstrained)
         from_drift = squared @ (noise.variance * (self._widening - 1))
-        variance = squared @ noise.target_variance + from_test + from_drift
+        pull = coefficients @ self.features.pull(self.inverse, self.unconstrained)
+        variance = squared @ noise.target_variance + from_test + from_drift + pull**2
 
         used = np.flatnonzero(coefficients) if coefficients.any() else slice(None)
         stakes = effect.max() / sample.sizes
@@ -148,14 +161,19 @@ class Inversion(Estimate):
         guard = self.features.guard * (harm**2 * at_stake).max(axis=1)
         half_item = (np.abs(coefficients)[:, None] * noise.unit).max(axis=0) / 2
         margin = contrast_slack(coefficients, self._slack) + half_item
-        return Linear(shift, variance, np.stack([guard, guard]), margin)
+        rate_variances = of_groups(noise.variances, used).mean(axis=0) * effect[:, None]
+        involved = np.abs(coefficients) @ self.sizes
+        growth = variance_growth(rate_variances / sample.sizes, shift, involved, from_test)
+        return Linear(shift, variance, np.stack([guard, guard]), margin, *growth)
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         groups = items.block_of_item[rows] // items.shape[1]
         if isinstance(self.features, OneHot) or items.scores is None:
             joint = self.decomposition[groups, :, items.outputs[rows]]
         else:
-            joint = items.scores[rows] * self.sizes[groups]
+            # A class that is estimated at zero may still be there, so it keeps some weight.
+            doubt = (np.sqrt(self.variance) + self.item_size) / 2
+            joint = items.scores[rows] * np.hypot(self.sizes, doubt)[groups]
         return ratio(joint, joint.sum(axis=1, keepdims=True), 1 / joint.shape[1])
 
     @property
@@ -178,7 +196,7 @@ class Inversion(Estimate):
         else:
             counts, rates = self.output_counts, sample.rates
         if self._blind_spot is not None:
-            rank = int(np.linalg.matrix_rank(rates))
+            rank = int(np.linalg.matrix_rank(rates @ rates.T, hermitian=True))
         unit = self.item_size * self._design.target_effect.max(axis=1, keepdims=True)
         test_sizes = sample.sizes / np.maximum(
             self._design.test_effect.max(axis=1, keepdims=True), 1
@@ -203,7 +221,7 @@ class Inversion(Estimate):
         noise, total = self.noise, self.total
         kept = self._kept.sum(axis=1, keepdims=True)
         highest = kept + ceilings(
-            self.features.rates,
+            self.features.labelled_rates,
             self.sample.sizes / np.maximum(noise.test_effect, 1),
             self.sums,
             noise.unit.max(axis=1, keepdims=True),

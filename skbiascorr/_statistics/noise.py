@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import SIDES, Floats, largest_other, multiply, ratio
+from .arrays import SIDES, Floats, largest_other, multiply, ratio, wilson_limits
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Noise:
     test_effect: Floats  # design effects, on the variance of each class's estimate
     target_effect: Floats
     guard: float
+    pull: Floats  # towards where the labels alone would put each size
 
     @cached_property
     def total(self) -> Floats:
@@ -44,6 +45,11 @@ class Noise:
     def variance(self) -> Floats:
         from_test = multiply(self.variances, self.sizes**2 / self.test_sizes)
         return self.target_variance + self.test_effect * from_test
+
+    @cached_property
+    def doubt(self) -> Floats:
+        """The squared bias that the labels suggest, on the side where they would put the truth."""
+        return np.maximum(SIDES * self.pull, 0) ** 2
 
     @cached_property
     def harm(self) -> tuple[Floats, Floats]:
@@ -80,7 +86,7 @@ class Noise:
         in_proportion = other_terms[0] + 2 * other_terms[1] * (total - self.sizes)
         steeper = np.maximum(climb - in_proportion, 0) * (SIDES < 0)
         squared_z = z**2 * widening
-        unguarded = _reach(start, total, own_terms, other_terms, steeper, squared_z)
+        unguarded = _reach(start, total, own_terms, other_terms, steeper, self.doubt, squared_z)
         halfway = (self.sizes + unguarded) / 2
 
         # An error that the test set lacks has no variance, so add z**2 / 2 imaginary test items
@@ -98,10 +104,16 @@ class Noise:
         other = imaginary * other_harm * other_stake * ~is_own
         own_terms = own_terms[0] + own * self.unit, own_terms[1] + own * own_stake
         other_terms = other_terms[0] + other * self.unit, other_terms[1] + other * other_stake
-        return _reach(start, total, own_terms, other_terms, steeper, squared_z)
+        return _reach(start, total, own_terms, other_terms, steeper, self.doubt, squared_z)
 
     def cell_margins(
-        self, rates: Floats, amounts: Floats, size_limits: Floats, z: float, widening: Floats
+        self,
+        rates: Floats,
+        amounts: Floats,
+        size_limits: Floats,
+        z: float,
+        widening: Floats,
+        population: bool,
     ) -> Floats:
         """How far each cell (x, y) of the decomposition may lie from its estimate, on each side.
 
@@ -114,7 +126,7 @@ class Noise:
             linear + quadratic * (halfway + self.sizes)
         )
         effect = np.maximum(self.test_effect, 1)
-        exposure = halfway * (self.unit + effect * halfway / self.test_sizes)
+        exposure = halfway * (self.unit * (not population) + effect * halfway / self.test_sizes)
         variance = rates**2 * size_variance[..., None] + exposure[..., None] * (
             rates * (1 - rates) - 2 * rates**2 * (amounts - 1)
         )
@@ -127,6 +139,40 @@ class Noise:
         spread = np.sqrt(widening[..., None] * (np.maximum(variance, 0) + guard))
         return z * spread + self.unit[..., None] / 2
 
+    def product_limits(
+        self,
+        rates: Floats,
+        amounts: Floats,
+        size_limits: Floats,
+        z: float,
+        widening: Floats,
+        population: bool,
+    ) -> Floats:
+        """Limits for each cell as a size times a rate, from theirs (Zou and Donner 2008).
+
+        Sizes that rest on probabilities are only loosely tied to the labels' rates, so a
+        correlation between the two may widen the limits but never narrows them.
+        """
+        halfway = (self.sizes + size_limits) / 2
+        from_target = ratio(self.unit * (not population), halfway)
+        per_item = (np.maximum(self.test_effect, 1) / self.test_sizes + from_target)[..., None]
+        nudged = np.clip(rates + SIDES[..., None] * per_item / 2, 0, 1)
+        both = wilson_limits(nudged, 1 / (per_item * widening[..., None]), z)
+        rate_limits = np.stack([both[0, 0], both[1, 1]])
+
+        by_size = (size_limits - self.sizes)[..., None] * (rates + rate_limits) / 2
+        by_rate = (rate_limits - rates) * halfway[..., None]
+        # A miss in the test set raises both its cell's rate and its class's size.
+        exposure = self.sizes * (self.unit + self.sizes / self.test_sizes)
+        spreads = np.sqrt(rates * (1 - rates) * (self.variance * exposure)[..., None])
+        correlation = np.clip(ratio(exposure[..., None] * rates * (1 - amounts), spreads), 0, 1)
+        # A limit that was cut off at an end understates its distance, so add the two in full.
+        cut_off = (size_limits[0] <= 0) | (size_limits[1] >= self.total)
+        correlation[cut_off] = 1
+        distance = np.sqrt(by_size**2 + by_rate**2 + 2 * correlation * by_size * by_rate)
+        margins = distance + self.unit[..., None] / 2
+        return rates * self.sizes[..., None] + SIDES[..., None] * margins
+
 
 def _reach(
     start: Floats,
@@ -134,15 +180,17 @@ def _reach(
     own: tuple[Floats, Floats],
     other: tuple[Floats, Floats],
     steeper: Floats,
+    constant: Floats,
     squared_z: Floats,
 ) -> Floats:
     """The farthest t on each side with `(t - start)**2 <= squared_z * variance(t)`.
 
     The variance is `own[0] * t + own[1] * t**2`, plus the same in `other` for `total - t`,
-    plus `steeper * abs(t - start)`.
+    plus `steeper * abs(t - start) + constant`.
     """
     rest = total - start
-    at_start = squared_z * (start * (own[0] + own[1] * start) + rest * (other[0] + other[1] * rest))
+    at_start = start * (own[0] + own[1] * start) + rest * (other[0] + other[1] * rest)
+    at_start = squared_z * (at_start + constant)
     slope = SIDES * (own[0] + 2 * own[1] * start - other[0] - 2 * other[1] * rest)
     slope = squared_z * (slope + steeper)
     leading = 1 - squared_z * (own[1] + other[1])

@@ -79,8 +79,10 @@ def fit_recalibration(
     counts = np.bincount(classes, weights, n_classes)
     counts[counts == 0] = weights.mean() / 2  # A class without items still needs a logarithm.
     shares = counts / counts.sum()
-    # With two columns the slopes say it all, and far more cross terms than items say nothing.
-    crossed = 4 < n_classes * n_columns <= 2 * max(weights.sum(), 100)
+    # Far more cross terms than items say nothing. With two columns they add only a response that
+    # is the same at both ends of the scale, which is rare and takes many items to learn.
+    n_cross_terms, n_effective = n_classes * n_columns, weights.sum()
+    crossed = n_cross_terms <= 2 * max(n_effective, 100) if n_cross_terms > 4 else n_effective > 500
     design = _Design(probabilities, output_classes, shares, crossed)
 
     centre = np.zeros(_N_SLOPES + n_classes + crossed * n_classes * n_columns)

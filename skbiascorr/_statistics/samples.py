@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Flags, Floats, Indices, ratio, sum_by
+from .arrays import Flags, Floats, Indices, ratio
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class LabelledSample:
     strata: Indices | None = None
     groups: Indices | None = None
     worth: Floats | None = None  # replaces the effective class sizes
+    trust: Floats | None = None  # (classes,): the weight on the scores' word beside the labels'
 
     @classmethod
     def from_matrix(cls, matrix: Floats) -> "LabelledSample":
@@ -32,7 +33,9 @@ class LabelledSample:
     def select(self, rows: Flags) -> "LabelledSample":
         columns = ("classes", "outputs", "counts", "weights", "scores", "bins", "clusters")
         present = {name: getattr(self, name) for name in (*columns, "strata", "groups")}
-        return replace(self, **{name: c[rows] for name, c in present.items() if c is not None})
+        chosen = {name: c[rows] for name, c in present.items() if c is not None}
+        # Scores that are calibrated on the whole sample need not be on a part of it.
+        return replace(self, **chosen, trust=None)
 
     @cached_property
     def mass(self) -> Floats:
@@ -81,9 +84,20 @@ class LabelledSample:
         per_weight = np.sqrt(self.kish_sizes / self.sizes) / self.class_mass
         return per_weight[self.classes] * (1 if self.weights is None else self.weights)
 
-    def class_means(self, values: Floats) -> Floats:
-        """Average values of shape (groups, rows, m) within classes, to (groups, classes, m)."""
-        n_groups, n_rows, width = values.shape
-        by_row = values.swapaxes(0, 1).reshape(n_rows, n_groups * width)
-        sums = sum_by(self.classes, self.shape[0], by_row, self.mass) / self.class_mass[:, None]
-        return sums.reshape(self.shape[0], n_groups, width).swapaxes(0, 1)
+    @cached_property
+    def labelled_shares(self) -> Floats:
+        """Each row's share of each class, (classes, rows). A product with it gives class means."""
+        shares = np.zeros((self.shape[0], len(self.classes)))
+        shares[self.classes, np.arange(len(self.classes))] = self.mass
+        shares /= self.class_mass[:, None]
+        return shares
+
+    @cached_property
+    def soft_shares(self) -> Floats:
+        """The same, blended with the shares that the scores imply as far as those are trusted."""
+        if self.trust is None:
+            return self.labelled_shares
+        assert self.scores is not None
+        implied = self.scores.T * (self.mass / (self.scores @ self.mix))
+        implied *= (self.trust / implied.sum(axis=1))[:, None]
+        return implied + (1 - self.trust)[:, None] * self.labelled_shares
