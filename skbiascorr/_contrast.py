@@ -11,12 +11,14 @@ from . import _report
 from ._groups import Groups
 from ._labels import Labels, show
 from ._numbers import as_floats, check_option, normal_quantile
-from ._statistics.arrays import Floats, ratio
+from ._statistics.arrays import Floats, Indices, ratio
 from ._statistics.estimate import Estimate
 from ._statistics.linear import Linear
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FAR = 4  # the root of a Poisson count has a standard deviation of 1/2, so this is eight of them
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,11 +33,12 @@ class Contrast:
     description: str
     _linear: Linear
     _possible: tuple[float, float]
+    _population: bool
 
     @property
     def estimate(self) -> Floats:
         """Of shape (n_classes,). It comes from unclipped sizes, which are unbiased."""
-        return np.clip(self._linear.estimate, *self._possible)
+        return self._linear.estimate.copy()
 
     @property
     def standard_errors(self) -> Floats:
@@ -58,12 +61,13 @@ class Contrast:
     def to_frame(
         self, *, confidence_level: float = 0.95, simultaneous: bool = False
     ) -> "pd.DataFrame":
-        """A pandas frame with a row for each class."""
+        """A pandas frame with a row for each class. `simultaneous` adjusts the p-values too."""
         low, high = self.confidence_intervals(
             confidence_level=confidence_level, simultaneous=simultaneous
         ).T
         values = {"estimate": self.estimate, "standard_error": self.standard_errors}
-        values |= {"low": low, "high": high, "pvalue": self.pvalues}
+        pvalues = np.minimum(self.pvalues * (len(self.classes) if simultaneous else 1), 1)
+        values |= {"low": low, "high": high, "pvalue": pvalues}
         return _report.tidy_frame(None, self.classes, values)
 
     def __repr__(self) -> str:
@@ -76,13 +80,19 @@ class Contrast:
         rows = _report.shown_rows(len(self.classes))
         intervals = self.confidence_intervals()[rows]
         scale = 10 * np.abs(intervals).max()
+        estimates = np.where(np.abs(self.estimate) > 1e-12 * scale, self.estimate, 0)  # never -0
         columns = {
             "class": [str(label) for label in self.classes[rows]],
-            "estimate": _report.format_numbers(self.estimate[rows], scale, "+"),
+            "estimate": _report.format_numbers(estimates[rows], scale, "+"),
             "95% interval": _report.format_intervals(intervals, scale),
             "p": [_report.format_pvalue(pvalue) for pvalue in self.pvalues[rows]],
         }
-        return _report.Table(columns, 1, len(self.classes), [f"{self.description}."])
+        scope = (
+            "For the population: the chance in which items were sampled is allowed for."
+            if self._population
+            else 'For these very items; scope="population" allows for the chance in sampling them.'
+        )
+        return _report.Table(columns, 1, len(self.classes), [f"{self.description}.", scope])
 
 
 @dataclass(frozen=True)
@@ -96,75 +106,103 @@ class Series:
     exposure: Any
     scope: str
 
+    def __post_init__(self) -> None:
+        check_option(self.of, "of", ("class_sizes", "proportions"))
+        check_option(self.scope, "scope", ("sample", "population"))
+        if self.of == "proportions" and self.exposure is not None:
+            raise ValueError('exposure applies to of="class_sizes": a proportion has none.')
+
     def change(self, a: Any, b: Any) -> Contrast:
-        first, second = self.groups.position(a), self.groups.position(b)
-        used = np.array([first, second])
-        divisors, names = self._divisors(), self.groups.names()
-        if empty := [names[group] for group in used if not divisors[group] > 0]:
+        used = np.array([self.groups.position(a), self.groups.position(b)])
+        divisors, names = self._divisors(used, allows_strays=True), self.groups.names(used)
+        if not divisors.all():
             lack = "items" if self.of == "proportions" else "exposure"
-            raise ValueError(f"The group {show(empty)} has no {lack}, so it cannot be compared.")
+            empty = names[divisors.argmin()]
+            raise ValueError(f"The group {empty!r} has no {lack}, so it cannot be compared.")
         coefficients = np.zeros(len(self.groups))
-        np.add.at(coefficients, used, np.array([-1, 1]) / divisors[used])
-        return self._contrast(
-            coefficients, f"Change in {{}} from {names[first]} to {names[second]}"
-        )
+        np.add.at(coefficients, used, np.array([-1, 1]) / divisors)
+        return self._contrast(coefficients, f"Change in {self._what} from {names[0]} to {names[1]}")
 
     def trend(self) -> Contrast:
         times, step = self.groups.timeline()
-        divisors = self._divisors()
+        divisors = self._divisors(np.arange(len(self.groups)), allows_strays=False)
         used = divisors > 0
         if used.sum() < 2:
             raise ValueError("A trend needs at least two groups that were observed.")
         centred = np.where(used, times - times[used].mean(), 0)
-        coefficients = ratio(centred / (centred @ centred), np.where(used, divisors, 0))
-        return self._contrast(coefficients, f"Least-squares slope of {{}}, per {step}")
+        coefficients = ratio(centred / (centred @ centred), divisors)
+        return self._contrast(coefficients, f"Least-squares slope of {self._what}, per {step}")
 
-    def _divisors(self) -> Floats:
-        check_option(self.of, "of", ("class_sizes", "proportions"))
-        check_option(self.scope, "scope", ("sample", "population"))
+    @property
+    def _what(self) -> str:
+        return self.of.replace("_", " ") + " per exposure" * (self.exposure is not None)
+
+    def _divisors(self, used: Indices, allows_strays: bool) -> Floats:
+        totals = self.estimate.total[used, 0]
         if self.exposure is None:
-            return (
-                self.estimate.total[:, 0] if self.of == "proportions" else np.ones(len(self.groups))
-            )
-        if self.of == "proportions":
-            raise ValueError(
-                'exposure applies to of="class_sizes": a proportion does not have one.'
-            )
-        if isinstance(self.exposure, Mapping) or nw.dependencies.is_pandas_series(self.exposure):
-            exposure = np.full(len(self.groups), np.nan)
-            for key, value in self.exposure.items():
-                if key in self.groups:
-                    exposure[self.groups.position(key)] = value
-        else:
-            exposure = as_floats(self.exposure, "exposure")
-        if exposure.shape != (len(self.groups),):
-            raise ValueError(
-                f"exposure needs one number for each of the {len(self.groups)} groups, in the "
-                f"order of index or by key, but its shape is {exposure.shape}."
-            )
-        is_valid = np.isfinite(exposure) & (exposure >= 0)
-        is_valid &= (exposure > 0) | (self.estimate.total[:, 0] == 0)
+            return totals if self.of == "proportions" else np.ones(len(used))
+        exposure, strays = _read_exposure(self.exposure, self.groups)
+        exposure = exposure[used]
+        is_valid = np.isfinite(exposure) & ((exposure > 0) | (exposure == 0) & (totals == 0))
         if not is_valid.all():
-            names = np.array(self.groups.names())[~is_valid].tolist()
-            raise ValueError(f"exposure is missing or not positive for the groups {show(names)}.")
+            raise ValueError(
+                f"exposure is missing or not positive for the groups "
+                f"{show(self.groups.names(used[~is_valid]))}. A dict or Series is matched by key, "
+                "and an array by position."
+            )
+        if strays and not allows_strays:
+            raise ValueError(
+                f"exposure has {show(strays)}, for which there is no group. If nothing was found "
+                "there, that belongs in the trend: give quantify_counts a row of zeros for it. "
+                "Otherwise leave it out of exposure."
+            )
         return exposure
 
     def _contrast(self, coefficients: Floats, description: str) -> Contrast:
         estimate, population = self.estimate, self.scope == "population"
         linear = estimate.contrast(coefficients, population)
-        extremes = coefficients * estimate.total[:, 0]
-        possible = extremes[extremes < 0].sum(), extremes[extremes > 0].sum()
+        most = estimate.total[:, 0]
         if population:
             # Counts vary as Poisson's do, and shares of a total as a binomial's.
             spread = estimate.sizes * estimate.population_unit
             if self.of == "proportions":
-                spread = spread * (1 - ratio(estimate.sizes, estimate.total))
+                rest = 1 - ratio(estimate.sizes, estimate.total)
+                spread = estimate.sizes * estimate.share_unit * rest
             else:
-                possible = -np.inf, np.inf
+                unit = estimate.population_unit.max(axis=1)
+                most = (np.sqrt(most) + _FAR * np.sqrt(unit)) ** 2
             one_item = (np.abs(coefficients[:, None]) * estimate.population_unit).max(axis=0)
             linear = linear._replace(
                 variance=linear.variance + coefficients**2 @ spread,
                 guard=np.maximum(linear.guard, one_item**2),
             )
-        what = self.of.replace("_", " ") + " per exposure" * (self.exposure is not None)
-        return Contrast(self.classes.copy(), description.replace("{}", what, 1), linear, possible)
+        extremes = coefficients * most
+        possible = extremes[extremes < 0].sum(), extremes[extremes > 0].sum()
+        linear = linear._replace(estimate=np.clip(linear.estimate, *possible))
+        return Contrast(self.classes, description, linear, possible, population)
+
+
+def _read_exposure(exposure: Any, groups: Groups) -> tuple[Floats, list[Any]]:
+    """Each group's exposure, NaN if it has none, and the keys with exposure that are no group."""
+    if not (isinstance(exposure, Mapping) or nw.dependencies.is_pandas_series(exposure)):
+        values = as_floats(exposure, "exposure")
+        if values.shape != (len(groups),):
+            raise ValueError(
+                f"exposure needs one number for each of the {len(groups)} groups, in the order of "
+                f"index or by key, but its shape is {values.shape}."
+            )
+        return values, []
+
+    keys = list(exposure.keys())
+    given = as_floats([value for _, value in exposure.items()], "exposure")
+    found = np.array([groups.find(key) for key in keys], float)
+    is_stray = np.isnan(found)
+    positions = found[~is_stray].astype(np.intp)
+    if len(repeated := np.flatnonzero(np.bincount(positions) > 1)):
+        raise ValueError(
+            f"exposure has several entries for the groups {show(groups.names(repeated))}. Add "
+            "them up to one number for each group."
+        )
+    values = np.full(len(groups), np.nan)
+    values[positions] = given[~is_stray]
+    return values, [keys[stray] for stray in np.flatnonzero(is_stray & (given > 0))]

@@ -10,8 +10,12 @@ import narwhals as nw
 import numpy as np
 
 from ._labels import Labels, factorize_keys, show
+from ._lookup import Lookup, as_text, is_period
 from ._numbers import check_length
-from ._statistics.arrays import Flags, Floats, Indices
+from ._statistics.arrays import Floats, Indices
+
+_CALENDAR_STEPS = {"Y": "year", "M": "month"}
+_SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -29,57 +33,67 @@ class Groups:
         if len(self.columns) == 1:
             return next(iter(self.columns.values()))
         parts = [
-            part if part.dtype.kind == "M" else part.tolist() for part in self.columns.values()
+            part if part.dtype.kind in "Mm" else part.tolist() for part in self.columns.values()
         ]
         return np.fromiter(zip(*parts, strict=True), object, len(self))
 
     def __contains__(self, key: Any) -> bool:
-        return len(self._find(key)) > 0
+        return self.find(key) is not None
 
     def position(self, key: Any) -> int:
-        for found in self._find(key):
-            return int(found)
-        raise KeyError(f"There is no group {key!r}. The groups are {show(self.names())}.")
+        if (found := self.find(key)) is None:
+            raise KeyError(f"No single group is {key!r}. The groups are {show(self.names())}.")
+        return found
 
-    def _find(self, key: Any) -> Indices:
+    def find(self, key: Any) -> int | None:
+        """The position of the group that a key names, in any of its spellings."""
         parts = (key,) if len(self.columns) == 1 else key
         if not isinstance(parts, tuple) or len(parts) != len(self.columns):
-            return np.zeros(0, np.intp)
-        return np.flatnonzero(np.all(list(map(_matches, self.columns.values(), parts)), axis=0))
+            return None
+        return self._positions.get(tuple(map(Lookup.find, self._lookups, parts)))
 
-    def names(self) -> list[str]:
+    def names(self, positions: Indices | slice = slice(None)) -> list[str]:
         """The keys as text."""
-        parts = [
-            np.datetime_as_string(part, "auto") if part.dtype.kind == "M" else part.tolist()
-            for part in self.columns.values()
-        ]
-        return [", ".join(map(str, key)) for key in zip(*parts, strict=True)]
+        parts = [as_text(column[positions]) for column in self.columns.values()]
+        return [", ".join(key) for key in zip(*parts, strict=True)]
 
     def timeline(self) -> tuple[Floats, str]:
         """The keys as numbers, and what one step of them is."""
         keys = self.index
         if keys.dtype.kind in "iuf":
             return keys.astype(float), "unit"
-        if keys.dtype.kind == "M" and np.datetime_data(keys.dtype)[0] in "YM":
-            return keys.astype(float), "period"
-        if keys.dtype.kind in "Mm" or all(isinstance(key, datetime.date) for key in keys):
-            day = datetime.timedelta(1) if keys.dtype.kind == "O" else np.timedelta64(1, "D")
-            return ((keys - keys[:1]) / day).astype(float), "day"
-        if all(hasattr(key, "ordinal") for key in keys):
+        if keys.dtype.kind in "Mm":
+            if step := _CALENDAR_STEPS.get(np.datetime_data(keys.dtype)[0]):
+                return (keys - keys[:1]).astype(float), step
+            return (keys - keys[:1]) / np.timedelta64(1, "D"), "day"
+        if all(isinstance(key, datetime.datetime) for key in keys):
+            return np.array([key.timestamp() for key in keys]) / _SECONDS_A_DAY, "day"
+        if all(map(is_period, keys)):
             return np.array([key.ordinal for key in keys], float), "period"
         raise ValueError(
-            f"A trend needs groups keyed by a number, date or period, not {show(self.names(), 3)}."
+            f"A trend needs groups keyed by one number, date or period, not {show(self.names(), 3)}"
+            ". Convert dates from text, and quantify one series at a time."
         )
+
+    @cached_property
+    def _lookups(self) -> list[Lookup]:
+        return [Lookup(column) for column in self.columns.values()]
+
+    @cached_property
+    def _positions(self) -> dict[tuple[int | None, ...], int]:
+        keys = zip(*(lookup.codes for lookup in self._lookups), strict=True)
+        return {key: position for position, key in enumerate(keys)}
 
 
 def read_keys(keys: Any, n_items: int, name: str) -> tuple[Groups, Indices]:
     """The groups, and the group of each item, from one column of keys or several."""
     columns: dict[str, Labels] = {}
     codes: Indices = np.zeros(0, np.intp)
-    for title, values in _key_columns(keys, name).items():
-        levels, own = factorize_keys(values, name)
+    if not (given := key_columns(keys, n_items, name)):
+        raise ValueError(f"{name} has no columns. Give a key for each item, or leave it out.")
+    for title, values in given.items():
+        levels, own = _factorize(values, name)
         check_length(own, n_items, name)
-        levels = _as_dates(levels)
         if not columns:
             columns, codes = {title: levels}, own.astype(np.intp)
             continue
@@ -90,7 +104,7 @@ def read_keys(keys: Any, n_items: int, name: str) -> tuple[Groups, Indices]:
     return Groups(columns), codes
 
 
-def _key_columns(keys: Any, name: str) -> dict[str, Any]:
+def key_columns(keys: Any, n_items: int, name: str) -> dict[str, Any]:
     if isinstance(keys, str):
         raise TypeError(f"{name} takes a key for each item, such as frame[{keys!r}], not a name.")
     if nw.dependencies.is_into_dataframe(keys):
@@ -104,7 +118,10 @@ def _key_columns(keys: Any, name: str) -> dict[str, Any]:
     elif isinstance(keys, np.ndarray) and keys.ndim == 2:
         parts = list(keys.T)
     elif isinstance(keys, list | tuple | np.ndarray) and len(keys):
-        if isinstance(keys[0], tuple):
+        is_row = isinstance(keys[0], list) and len(keys[0]) != len(keys) == n_items
+        if is_row or isinstance(keys[0], tuple):
+            if len({len(key) if isinstance(key, list | tuple) else 0 for key in keys}) > 1:
+                raise ValueError(f"The keys in {name} must all have the same number of parts.")
             parts = list(zip(*keys, strict=True))
         elif np.ndim(keys[0]) == 1:
             parts = list(keys)
@@ -113,23 +130,28 @@ def _key_columns(keys: Any, name: str) -> dict[str, Any]:
     return dict(zip(titles if len(set(titles)) == len(titles) else unnamed, parts, strict=True))
 
 
+def _factorize(values: Any, name: str) -> tuple[Labels, Indices]:
+    if nw.dependencies.is_polars_series(values):
+        dtype = nw.from_native(values, series_only=True).dtype
+        if isinstance(dtype, nw.Enum):  # which keeps its declared order
+            ranks, codes = factorize_keys(values.to_physical(), name)
+            return np.array(dtype.categories)[ranks], codes
+    levels, codes = factorize_keys(values, name)
+    return _as_dates(levels), codes
+
+
 def _as_dates(keys: Labels) -> Labels:
-    """Dates without a time zone become numpy's, whichever library they came from."""
+    """Durations, and dates without a time zone, become numpy's, whatever their library."""
     if keys.dtype.kind == "O" and len(keys) and all(map(_is_naive_date, keys)):
         return np.array([np.datetime64(key) for key in keys])
+    if (
+        keys.dtype.kind == "O"
+        and len(keys)
+        and all(isinstance(k, datetime.timedelta) for k in keys)
+    ):
+        return keys.astype("m8[us]")
     return keys
 
 
 def _is_naive_date(key: Any) -> bool:
     return isinstance(key, datetime.date | np.datetime64) and getattr(key, "tzinfo", None) is None
-
-
-def _matches(column: Labels, key: Any) -> Flags:
-    if column.dtype.kind == "M":
-        try:
-            return column == np.datetime64(key)
-        except (TypeError, ValueError):
-            return np.zeros(len(column), bool)
-    if column.dtype.kind == "O":  # a period may be named by its text
-        return np.array([own == key or str(own) == key for own in column], bool)
-    return np.zeros(len(column), bool) if np.ndim(key) else np.asarray(column == key)
