@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ._statistics.arrays import vote
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -56,12 +58,12 @@ class Predictions:
     def consensus(self) -> Predictions:
         """Return one output per item: the mean probabilities and the commonest label."""
         probabilities = self.probabilities and [np.mean(self.probabilities, axis=0)]
-        return Predictions(self.columns, probabilities, self.labels and [_vote(self.labels)])
+        return Predictions(self.columns, probabilities, self.labels and [vote(self.labels)])
 
     def predicted_labels(self) -> np.ndarray:
         """Return the consensus label of each item."""
         if self.labels:
-            return _vote(self.labels)
+            return vote(self.labels)
         return self.columns[np.add.reduce(self.probabilities or []).argmax(axis=1)]
 
     def for_error_model(self) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
@@ -69,12 +71,3 @@ class Predictions:
         if self.probabilities is None:
             return self.labels or [], None
         return self.probabilities, self.labels
-
-
-def _vote(labels: list[np.ndarray]) -> np.ndarray:
-    """Return each item's commonest label. Ties go to the earlier fold, whatever the spelling."""
-    if len(labels) == 1:
-        return labels[0]
-    votes = np.stack(labels)
-    support = np.stack([(votes == fold).sum(axis=0) for fold in votes])
-    return votes[support.argmax(axis=0), np.arange(votes.shape[1])]

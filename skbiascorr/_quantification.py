@@ -14,6 +14,8 @@ from ._labels import Labels
 from ._numbers import check_option, normal_quantile
 from ._report import tidy_frame
 from ._statistics.arrays import Floats, Indices
+from ._statistics.relabelling import item_probabilities, relabel
+from ._suggestion import SuggestedLabels
 from ._summary import summarise
 
 if TYPE_CHECKING:
@@ -141,9 +143,21 @@ class Quantification:
 
     def item_probabilities(self) -> Floats:
         """Each item's class probabilities under the estimated sizes, (n_items, n_classes)."""
-        estimate, rows = self._answers.corrected.estimate, self._item_rows()
-        folds = self._answers.target.folds
-        return np.mean([estimate.item_probabilities(items, rows) for items in folds], axis=0)
+        answers = self._answers
+        return item_probabilities(answers.corrected.estimate, answers.target, self._item_rows())
+
+    def suggest_labels(self) -> SuggestedLabels:
+        """A label for each item, with the decomposition's totals, and an order for review.
+
+        In each group and stratum, the labels match the rounded `error_decomposition`, and of all
+        that do they have the most right in expectation. Audited items keep their labels. Weighted
+        totals match to within one item's weight. With fold models, the class sizes are matched.
+
+        For the most labels right whatever their totals, take the largest of `item_probabilities`.
+        """
+        answers, rows = self._answers, self._item_rows()
+        found = relabel(answers.corrected.estimate, answers.target, rows, answers.shrinkage)
+        return SuggestedLabels(self.classes, self.outputs, found)
 
     def change(
         self,
@@ -239,6 +253,9 @@ class Quantification:
         """The positions of this result's items in the target."""
         folds = self._answers.target.folds
         if not folds:
-            raise ValueError("This needs the items' own outputs in memory, not only their counts.")
+            raise ValueError(
+                "This needs the items' own outputs in memory, not only their counts or a Dask "
+                "collection. Pass the outputs to quantify as an array."
+            )
         groups = folds[0].block_of_item // folds[0].shape[1]
         return np.flatnonzero((groups == self._position) | (self._groups is not None))

@@ -1,6 +1,6 @@
 """Array types and the batched operations that the formulas share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,6 +36,8 @@ def batches(n_groups: int, cells_per_group: int) -> Iterator[slice]:
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike, undefined: float = 0.0) -> Floats:
     """Divide, giving `undefined` where the denominator is zero."""
+    if np.count_nonzero(denominator) == np.size(denominator):  # masks are slow
+        return np.divide(numerator, denominator)
     quotient = np.full(np.broadcast(numerator, denominator).shape, undefined)
     return np.divide(numerator, denominator, out=quotient, where=np.not_equal(denominator, 0))
 
@@ -54,6 +56,15 @@ def largest_other(values: Floats) -> Floats:
     """For each entry, the largest of the others on the last axis."""
     top = np.partition(values, -2, axis=-1)
     return np.where(values == top[..., -1:], top[..., -2:-1], top[..., -1:])
+
+
+def vote(labels: Sequence[np.ndarray]) -> np.ndarray:
+    """Each item's commonest label. Ties go to the earlier fold, whatever the spelling."""
+    if len(labels) == 1:
+        return labels[0]
+    votes = np.stack(labels)
+    support = np.stack([(votes == fold).sum(axis=0) for fold in votes])
+    return votes[support.argmax(axis=0), np.arange(votes.shape[1])]
 
 
 def wilson_limits(share: Floats, trials: Floats, z: float | Floats) -> Floats:
