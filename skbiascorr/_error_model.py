@@ -14,8 +14,10 @@ from ._groups import Groups
 from ._labels import Labels, show
 from ._learning import Learnt, Sampling, learn_labels, learn_probabilities
 from ._numbers import check_option
+from ._plan import LabellingPlan, plan_labels
 from ._quantification import Quantification
 from ._reader import Reader
+from ._rows import is_dask
 from ._statistics import matrices
 from ._statistics.arrays import Floats
 from ._statistics.samples import LabelledSample
@@ -172,7 +174,8 @@ class ErrorModel:
         Parameters
         ----------
         outputs : array-like of shape (n_items,) or (n_items, n_columns)
-            Predicted labels, or probabilities in the form that the test set had them.
+            Predicted labels, or probabilities in the form that the test set had them. For a Dask
+            collection, the other arguments are Dask collections too.
         y_pred : array-like of shape (n_items,), optional
             With probabilities, the predicted labels if the test set's were not the most probable.
         by : array-like of shape (n_items,), or several such columns, optional
@@ -185,15 +188,16 @@ class ErrorModel:
         strata, clusters : array-like of shape (n_items,), optional
             As for the test set.
         """
-        return self._quantify_folds(
-            [outputs],
-            [y_pred],
-            by=by,
-            audit=audit,
-            sample_weight=sample_weight,
-            strata=strata,
-            clusters=clusters,
-        )
+        options = {
+            "by": by,
+            "audit": audit,
+            "sample_weight": sample_weight,
+            "strata": strata,
+            "clusters": clusters,
+        }
+        if is_dask(outputs):
+            return self._quantify_partitions(outputs, None, y_pred=y_pred, **options)
+        return self._quantify_folds([outputs], [y_pred], **options)
 
     def quantify_counts(self, counts: Any, *, item_size: float = 1) -> Quantification:
         """Correct a target of which only the output counts are known.
@@ -202,7 +206,8 @@ class ErrorModel:
         ----------
         counts : array-like, mapping, Series or table
             Numbers of items: in the order of `outputs`, or by label. A table has a row for each
-            group and a column for each output, or else the columns (keys..., output, count).
+            group and a column for each output, or else the columns (keys..., output, count),
+            as in the list of tuples that a database returns for a GROUP BY.
         item_size : float
             What one item amounts to, such as a pixel's hectares.
         """
@@ -217,6 +222,33 @@ class ErrorModel:
         groups, table = read_counts(counts, reader.outputs, len(reader.classes))
         table = table if len(table) else np.zeros((1, table.shape[1]))
         return self._answer(groups, Target(Tally.of_counts(table, item_size)))
+
+    def plan_labels(
+        self,
+        expected_sizes: Any,
+        *,
+        width: float | None = None,
+        budget: int | None = None,
+        confidence_level: float = 0.95,
+    ) -> LabellingPlan:
+        """How many more test items of each class to label. Give either `width` or `budget`.
+
+        Under reclassification, the default for a test set from the target, items are picked by
+        their output instead.
+
+        Parameters
+        ----------
+        expected_sizes : array-like of shape (n_classes,), mapping or Series
+            Roughly how many items of each class the target has; under reclassification, of each
+            output. In the order of `classes` (or `outputs`), or by label.
+        width : float, optional
+            The widest default interval to allow, in items from low to high. If no test set can
+            give it, a ValueError says what is reachable.
+        budget : int, optional
+            The number of further items, to be split so that the widest interval is narrowest.
+        confidence_level : float
+        """
+        return plan_labels(self._corrector, expected_sizes, width, budget, confidence_level)
 
     @property
     def classes(self) -> Labels:
@@ -311,6 +343,12 @@ class ErrorModel:
         pairs = zip(outputs, y_pred or [None] * len(outputs), strict=True)
         folds = [corrector.reader.read(own, predicted, kind) for own, predicted in pairs]
         return self._answer(*assemble(folds, corrector.reader, corrector.strata, **options))
+
+    def _quantify_partitions(self, X: Any, classify: Any, **options: Any) -> Quantification:
+        """`quantify` for a Dask collection of outputs, or of items for `classify` to read."""
+        from ._dask_target import assemble_partitions
+
+        return self._answer(*assemble_partitions(X, classify, self._corrector, **options))
 
     def _answer(self, groups: Groups | None, target: Target) -> Quantification:
         if groups is not None and len(groups) > 1 and not (self._allows_groups or target.audited):
