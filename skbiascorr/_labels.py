@@ -23,7 +23,7 @@ def factorize(values: Any, name: str) -> tuple[Labels, Indices]:
 def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
     """`factorize` for keys of any number. An ordered categorical keeps its order."""
     candidates, codes = number_values(values, name)
-    used = np.flatnonzero(np.bincount(codes, minlength=len(candidates)))
+    (used,) = np.bincount(codes, minlength=len(candidates)).nonzero()
     levels = candidates[used]
     if levels.dtype.kind not in "iub":
         missing = _is_missing(levels)
@@ -33,18 +33,20 @@ def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
         if not getattr(getattr(values, "dtype", None), "ordered", False):
             order = _sorting_order(levels)
             levels, used = levels[order], used[order]
+    if _counts_up(used):
+        return levels, codes
     lookup = np.zeros(len(candidates), np.intp)
     lookup[used] = np.arange(len(used))
-    is_identity = len(used) == 0 or (used[-1] == len(used) - 1 and (np.diff(used) == 1).all())
-    return levels, codes if is_identity else lookup.take(codes)
+    return levels, lookup.take(codes)
 
 
 def encode(values: Any, known: Labels, name: str, what: str, gaps: bool = False) -> Indices:
     """Each item's position in `known`, as a new array. With `gaps`, a missing label is -1."""
     candidates, codes = number_values(values, name)
     lookup = positions(candidates, known)
-    small = np.int16  # holds any class index, and is a quarter of the memory to write
-    if (lookup == np.arange(len(lookup))).all():
+    # Small integers are far less memory to write and to count.
+    small: type[np.integer] = np.int8 if len(known) < 2**7 else np.int16
+    if _counts_up(lookup):
         return codes.astype(small)
     encoded = lookup.astype(small).take(codes)
     if encoded.min(initial=0) < 0:
@@ -100,6 +102,10 @@ def check_spellings(labels: Iterable[Any], name: str, others: Iterable[Any], whe
 def show(labels: Sequence[Any], most: int = 8) -> str:
     listed = ", ".join(repr(label) for label in labels[:most])
     return listed if len(labels) <= most else f"{listed} and {len(labels) - most:,} more"
+
+
+def _counts_up(indices: Indices) -> bool:
+    return indices.tobytes() == np.arange(len(indices)).tobytes()
 
 
 def _is_missing(labels: Labels) -> NDArray[np.bool_]:

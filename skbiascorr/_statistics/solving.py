@@ -55,12 +55,14 @@ def solve(
     overdetermined = rates.shape[2] > rank and rates[0].any(axis=0).sum() > rank
 
     unconstrained = multiply(inverse, sums)
-    if blind_spot is None and not overdetermined:
-        # Rounding can leave an absent class just below zero.
-        unsolved = np.flatnonzero(unconstrained.min(axis=1) < -1e-13 * sums.sum(axis=1))
-    else:
-        unsolved = np.flatnonzero(sums.any(axis=1))
-    sizes = np.maximum(unconstrained, 0)
+    sizes, totals = np.maximum(unconstrained, 0), sums.sum(axis=1, keepdims=True)
+    if blind_spot is not None or overdetermined:
+        needs_search = totals > 0
+    elif n_classes == 2:  # the paper's rule (Section VI-B) is the most likely answer
+        return Solution(np.minimum(sizes, totals), unconstrained, inverse, None)
+    else:  # rounding can leave an absent class just below zero
+        needs_search = unconstrained.min(axis=1, keepdims=True) < -1e-13 * totals
+    unsolved = needs_search.nonzero()[0]
     if len(unsolved):
         pull = None
         if blind_spot is not None:

@@ -36,7 +36,12 @@ class Items:
 
     def histogram(self, columns: Indices, width: int, weights: Floats | None) -> Floats:
         cells = columns if self.blocks is None else self.blocks * np.intp(width) + columns
-        counts = np.bincount(cells, weights, self.n_blocks * width)
+        length = self.n_blocks * width
+        if weights is None and length * cells.itemsize <= 24 and len(cells) > 20_000:
+            # Comparisons of small integers are vectorised, and bincount is not.
+            counts = np.array([np.count_nonzero(cells == cell) for cell in range(length)])
+        else:
+            counts = np.bincount(cells, weights, length)
         return counts.reshape(*self.shape[:2], width).astype(float, copy=False)
 
     def block_sums(self, rows: Floats, weights: Floats | None) -> Floats:
