@@ -30,6 +30,12 @@ def arrange(true: Labels, predicted: Labels, labels: Any) -> tuple[Labels, Label
         raise ValueError(f"y_true has {show(unlisted)}, which labels leaves out. Add it to labels.")
     extra = [label for label in outputs if label not in known]
     unlabelled = extra if labels is None else [label for label in names if label not in labelled]
+    if labels is None and outputs and not listed:
+        raise ValueError(
+            f"The classifier's outputs, {show(outputs)}, are none of the true classes, "
+            f"{show(seen)}. Translate one into the other, or list the classes in `labels` if the "
+            "outputs really are something else."
+        )
     if unlabelled:
         raise ValueError(
             f"The test set has no item whose true class is {show(unlabelled)}; its classes are "

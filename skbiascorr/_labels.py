@@ -1,6 +1,7 @@
 """Turn labels, in any container, into indices."""
 
 from collections.abc import Iterable, Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ def as_labels(values: Sequence[Any]) -> Labels:
         numbers = np.array(values)
         whole = numbers.dtype.kind == "f" and (np.abs(numbers) < 2**53).all()
         return numbers.astype(np.int64) if whole and not (numbers % 1).any() else numbers
-    if all(isinstance(value, str) for value in values):
+    if all(type(value) in (str, np.str_) for value in values):  # not members of an enum
         return np.array(values)
     return np.fromiter(values, object, len(values))
 
@@ -121,9 +122,8 @@ def _is_missing(labels: Labels) -> NDArray[np.bool_]:
 def _sorting_order(labels: Labels) -> Indices:
     if labels.dtype.kind != "O":
         return np.argsort(labels)
-    return np.array(
-        sorted(range(len(labels)), key=lambda i: (isinstance(labels[i], str), labels[i]))
-    )
+    keys = [label.value if isinstance(label, Enum) else label for label in labels]
+    return np.array(sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i])))
 
 
 def _plain(label: Any) -> Any:

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._classes import arrange
+from ._columns import Columns
 from ._groups import read_keys
 from ._labels import Labels, as_labels, factorize, positions, show
 from ._numbers import check_length, check_probabilities, check_weights
-from ._reader import Reader, both_columns, named_column
+from ._reader import Reader
 from ._statistics.arrays import Floats, Indices
 from ._statistics.drift import Binning
 from ._statistics.recalibration import fit_recalibration
 from ._statistics.samples import LabelledSample
 from ._statistics.trust import trust_in_scores
-from ._tables import column_labels
 
 
 class Learnt(NamedTuple):
@@ -60,19 +60,15 @@ def learn_probabilities(
     true_levels, true = factorize(y_true, "y_true")
     values = check_probabilities(probabilities, "probabilities")
     check_length(values, len(true), "probabilities")
-    columns = _name_columns(probabilities, values.shape[1], columns, labels, true_levels)
-    lone_column = 1
-    if values.shape[1] == 1:
-        lone_column = named_column(probabilities, columns, lone_column)
-        values = both_columns(values, lone_column)
-    possible = columns
+    layout = Columns.of_test_set(probabilities, values.shape[1], columns, labels, true_levels)
+    values, possible = layout.arrange(probabilities, values, "probabilities"), layout.labels
     if y_pred is not None:
         predicted_levels, predicted = factorize(y_pred, "y_pred")
         check_length(predicted, len(true), "y_pred")
-        possible = as_labels(list(dict.fromkeys(columns.tolist() + predicted_levels.tolist())))
+        possible = as_labels(list(dict.fromkeys(possible.tolist() + predicted_levels.tolist())))
     classes, outputs = arrange(true_levels, possible, labels)
 
-    reader = Reader(classes, outputs, columns, lone_column)
+    reader = Reader(classes, outputs, layout)
     codes, confidence = reader.decide(values)
     reader = replace(reader, has_hard_probabilities=bool(confidence.min() == 1))
     if y_pred is not None:
@@ -145,26 +141,3 @@ def _with_sampling(
             "weight, or leave those items out."
         )
     return Learnt(reader, sample, levels), weights > 0
-
-
-def _name_columns(table: Any, n_columns: int, columns: Any, labels: Any, true: Labels) -> Labels:
-    """The label of each column: its own name, or else `columns`, `labels` or the sorted classes."""
-    if columns is not None:
-        default = as_labels(list(columns))
-    else:
-        # An ordered categorical keeps its own order, but a classifier's columns are sorted.
-        default = factorize(true, "y_true")[0] if labels is None else as_labels(list(labels))
-    names = column_labels(table, default)
-    if n_columns == 1:
-        names, n_columns = None, 2
-    elif names is not None and columns is not None and (positions(names, default) < 0).all():
-        names = None  # such as "p_cat" and "p_dog"
-    if names is None:
-        are_positions = columns is None and set(default.tolist()) < set(range(n_columns))
-        names = np.arange(n_columns) if are_positions else default
-    if len(set(names.tolist())) != n_columns or len(names) != n_columns:
-        raise ValueError(
-            f"probabilities has {n_columns} columns for the labels {show(names.tolist())}. Name "
-            "each column's class once, with columns= or as the columns of a frame."
-        )
-    return names

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._labels import Labels, encode, positions, show
+from ._columns import Columns
+from ._labels import Labels, encode, positions
 from ._numbers import check_length, check_probabilities
 from ._statistics.arrays import Floats, Indices
 from ._statistics.drift import Binning
 from ._statistics.recalibration import Recalibration
-from ._tables import column_labels
 
 
 class Outputs(NamedTuple):
@@ -26,12 +26,15 @@ class Reader:
 
     classes: Labels
     outputs: Labels
-    columns: Labels | None = None  # of the probabilities, if there were any
-    lone_column: int = 1  # the class that a single column of probabilities stands for
+    layout: Columns | None = None  # of the probabilities, if there were any
     predicts_argmax: bool = True
     has_hard_probabilities: bool = False  # only 0 and 1
     recalibration: Recalibration | None = None
     binning: Binning | None = None
+
+    @property
+    def columns(self) -> Labels | None:
+        return None if self.layout is None else self.layout.labels
 
     def read(
         self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
@@ -42,7 +45,10 @@ class Reader:
                 raise ValueError("y_pred goes with probabilities, but outputs holds labels.")
             return Outputs(encode(outputs, self.outputs, "outputs", "an output"))
 
-        probabilities = self._in_column_order(outputs)
+        assert self.layout is not None
+        probabilities = self.layout.arrange(
+            outputs, check_probabilities(outputs, "outputs"), "outputs"
+        )
         codes, confidence = self.decide(probabilities)
         if y_pred is not None:
             predicted = encode(y_pred, self.outputs, "y_pred", "an output")
@@ -105,36 +111,3 @@ class Reader:
         labels = [label for label in self.outputs.tolist() if not isinstance(label, str)]
         are_labels = np.isin(values[:100], labels).all() and np.isin(values, labels).all()
         return not are_labels or (self.has_hard_probabilities and labels == [0, 1])
-
-    def _in_column_order(self, outputs: Any) -> Floats:
-        assert self.columns is not None
-        probabilities = check_probabilities(outputs, "outputs")
-        if probabilities.shape[1] == 1 and len(self.columns) == 2:
-            return both_columns(
-                probabilities, named_column(outputs, self.columns, self.lone_column)
-            )
-        names = column_labels(outputs, self.columns)
-        if names is None:
-            if probabilities.shape[1] != len(self.columns):
-                raise ValueError(
-                    f"outputs has {probabilities.shape[1]} columns, but the test set's "
-                    f"probabilities had {len(self.columns)}: {show(self.columns.tolist())}."
-                )
-            return probabilities
-        order = encode(names, self.columns, "outputs", "a column of probabilities")
-        if sorted(order) != list(range(len(self.columns))):
-            raise ValueError(f"outputs needs one column for each of {show(self.columns.tolist())}.")
-        return probabilities[:, np.argsort(order)]
-
-
-def named_column(table: Any, pair: Labels, default: int) -> int:
-    """Which of two classes a lone column of probabilities is named after, if either."""
-    names = column_labels(table, pair)
-    name = str(getattr(table, "name", None) if names is None else names[0])
-    texts = [str(label) for label in pair.tolist()]
-    return texts.index(name) if name in texts else default
-
-
-def both_columns(lone: Floats, position: int) -> Floats:
-    rest = np.maximum(1 - lone, 0)
-    return np.hstack([rest, lone] if position else [lone, rest])

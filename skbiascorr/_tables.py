@@ -62,6 +62,9 @@ def read_confusion(matrix: Any, rows: str, labels: Any) -> tuple[Labels, Labels,
 
 def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | None, Floats]:
     """The groups, if any, and their counts as (groups, outputs)."""
+    if nw.dependencies.is_pandas_dataframe(counts) and counts.shape[1] == 1:
+        is_wide = positions(as_labels(list(counts.columns)), outputs)[0] >= 0
+        counts = counts if is_wide else counts.iloc[:, 0]
     if nw.dependencies.is_into_dataframe(counts):
         return _read_frame(counts, outputs, n_classes)
     if isinstance(counts, Mapping) or nw.dependencies.is_pandas_series(counts):
@@ -69,6 +72,8 @@ def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | 
         titles = list(getattr(getattr(counts, "index", None), "names", ()))
         return _read_rows(list(zip(*rows, strict=True)) or [(), ()], titles, outputs, n_classes)
 
+    if _is_unique_counts(counts, outputs):
+        return _read_rows(list(counts), [], outputs, n_classes)
     if _is_rows(counts, outputs):
         return _read_rows(list(zip(*counts, strict=True)) or [(), ()], [], outputs, n_classes)
 
@@ -82,6 +87,16 @@ def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | 
         return None, table[None]
     check_cells(len(table), n_classes, len(outputs))
     return Groups({"group": np.arange(len(table))}), table
+
+
+def _is_unique_counts(counts: Any, outputs: Labels) -> bool:
+    """Whether this is the pair that `np.unique(..., return_counts=True)` gives."""
+    if not isinstance(counts, tuple) or [type(part) for part in counts] != [np.ndarray] * 2:
+        return False
+    labels = counts[0]
+    return labels.ndim == 1 and (
+        labels.dtype.kind not in "iuf" or bool(np.isin(labels, outputs).all())
+    )
 
 
 def _is_rows(counts: Any, outputs: Labels) -> bool:

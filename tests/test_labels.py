@@ -1,3 +1,5 @@
+from enum import Enum
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,7 @@ from skbiascorr import ErrorModel
 TRUE = np.repeat([0, 1], 10)
 PREDICTED = np.repeat([0, 1, 0, 1], [8, 2, 1, 9])
 TARGET = np.repeat([1, 0], [69, 31])
+Kind, TextKind = Enum("Kind", "a b"), Enum("TextKind", {"a": "a", "b": "b"}, type=str)
 
 
 def text(codes):
@@ -26,6 +29,8 @@ FORMS = {
     "halves": lambda codes: codes + 0.5,
     "column": lambda codes: codes[:, None],
     "text": text,
+    "enum": lambda codes: [Kind[label] for label in text(codes)],
+    "text enum": lambda codes: [TextKind[label] for label in text(codes)],
     "text array": lambda codes: np.array(text(codes)),
     "variable-width text": lambda codes: np.array(text(codes), np.dtypes.StringDType()),
     "objects": lambda codes: np.array(text(codes), object),
@@ -139,6 +144,7 @@ def test_a_class_without_test_items_gets_both_remedies():
     ("y_true", "y_pred", "labels", "message"),
     [
         ([0, 1, 2], [0, 1, 2], [0, 1], "y_true has 2, which labels leaves out"),
+        (["a", "b"], [0, 1], None, "none of the true classes"),
         ([0, 1], [0, 1], [0, 1, 1], "more than once"),
         ([0, 0], [0, 0], None, "at least two classes"),
         ([], [], None, "at least two classes"),

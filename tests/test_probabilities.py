@@ -53,6 +53,19 @@ def test_a_targets_frame_is_matched_to_the_test_sets_columns():
     assert_allclose(reversed_model.quantify(TARGET[:, ::-1]).class_sizes, EXPECTED)
 
 
+def test_an_array_follows_the_classes_whatever_the_order_of_the_test_sets_frame():
+    model = ErrorModel.from_probabilities(Y, pd.DataFrame(TEST, columns=NAMES)[["c", "a", "b"]])
+    assert_allclose(model.quantify(TARGET).class_sizes, EXPECTED)
+
+
+def test_columns_with_other_names_need_their_classes_listed():
+    test, target = (pd.DataFrame(scores, columns=["pa", "pb", "pc"]) for scores in (TEST, TARGET))
+    with pytest.raises(ValueError, match="list their classes in columns="):
+        ErrorModel.from_probabilities(Y, test)
+    model = ErrorModel.from_probabilities(Y, test, columns=NAMES)
+    assert_allclose(model.quantify(target[["pc", "pa", "pb"]]).class_sizes, EXPECTED)
+
+
 def test_one_column_serves_two_classes():
     (y, test), (_, target) = classify([100, 100], 0), classify([50, 250], 1)
     expected = ErrorModel.from_probabilities(y, test).quantify(target).class_sizes

@@ -22,6 +22,8 @@ CSV = "true,b,a\nb,9,1\na,2,8\n"
         np.array([31.0, 69.0]),
         {"b": 69, "a": 31},
         Counter(TARGET),
+        np.unique(TARGET, return_counts=True),
+        pd.Series(TARGET).value_counts().to_frame(),
         pd.Series(TARGET).value_counts(),
         pd.Series(TARGET).value_counts().reset_index(),
         pd.DataFrame({"label": TARGET}).value_counts(),
@@ -65,6 +67,12 @@ def test_a_labelled_confusion_table_is_matched_by_label(table):
 def test_a_table_of_numbered_classes_is_matched_too(table):
     model = ErrorModel.from_confusion_matrix(table, rows="true", test_set="separate")
     assert_allclose(model.quantify_counts({1: 69, 0: 31}).class_sizes, [30, 70])
+
+
+def test_numpys_unique_counts_of_numbers_are_not_two_groups():
+    model = ErrorModel.from_confusion_matrix([[8, 2], [1, 9]], rows="true", test_set="separate")
+    counts = np.unique(np.repeat([0, 1], [31, 69]), return_counts=True)
+    assert model.quantify_counts(counts).class_sizes.round().tolist() == [30, 70]
 
 
 def test_rows_may_be_predictions():
