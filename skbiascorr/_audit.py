@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from ._groups import read_keys
 from ._labels import factorize
 from ._numbers import check_probabilities
-from ._reader import both_columns
 from ._statistics.arrays import Floats, Indices
 from ._statistics.auditing import draw_audit
 
@@ -69,7 +68,7 @@ def _decide(outputs: Any) -> tuple[Indices, Floats]:
     if is_table or (values.dtype.kind == "f" and (np.modf(values)[0] > 0).any()):
         probabilities = check_probabilities(values, "outputs")
         if probabilities.shape[1] == 1:
-            probabilities = both_columns(probabilities, 1)
+            probabilities = np.hstack([1 - probabilities, probabilities])
         return probabilities.argmax(axis=1), probabilities.max(axis=1)
     codes = factorize(outputs, "outputs")[1]
     return codes, np.ones(len(codes))
