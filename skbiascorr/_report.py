@@ -73,7 +73,8 @@ def shown_rows(n_rows: int) -> Indices:
 def format_numbers(values: Floats, scale: float, sign: str = "") -> list[str]:
     """Write numbers with the decimals that suit `scale`, the largest of their kind."""
     decimals = int(np.clip(3 - np.floor(np.log10(scale)), 0, 12)) if 0 < scale < np.inf else 0
-    return [f"{value:{sign},.{decimals}f}" for value in values]
+    unsigned_zeros = values.round(decimals) + 0.0
+    return [f"{value:{sign},.{decimals}f}" for value in unsigned_zeros]
 
 
 def format_intervals(intervals: Floats, scale: float) -> list[str]:
