@@ -18,7 +18,7 @@ def select_audit(
     n_items: int,
     *,
     by: Any = None,
-    random_state: int | np.random.Generator | np.random.RandomState | None = None,
+    random_state: int | np.random.Generator | None = None,
 ) -> Indices:
     """Draw the items to label for `audit=`, so that rare outputs are seen.
 
@@ -36,7 +36,7 @@ def select_audit(
     by : array-like of shape (n_target_items,), or several such columns, optional
         Each item's group. Give the same keys to `quantify`, as `by=` or `strata=`, since the
         groups are then sampled at different rates.
-    random_state : int, Generator or RandomState, optional
+    random_state : int or Generator, optional
 
     Returns
     -------

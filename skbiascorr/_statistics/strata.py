@@ -60,10 +60,21 @@ def _topped_up(
         return own
 
     item_weight = ratio(own.class_mass, sizes, 1.0)
-    share = is_own + (borrowed * item_weight / sample.class_mass)[sample.classes]
+    tilt = np.where(sample.classes == sample.outputs, 1, _error_odds_ratio(own, sample))
+    tilted_mass = np.bincount(sample.classes, tilt * sample.mass)
+    share = is_own + tilt * (borrowed * item_weight / tilted_mass)[sample.classes]
     weights = share if sample.weights is None else share * sample.weights
     worth = sizes + np.minimum(borrowed, pooled_worth)
     return replace(sample, weights=weights, worth=worth).select(share > 0)
+
+
+def _error_odds_ratio(own: LabelledSample, sample: LabelledSample) -> float:
+    """How much harder a stratum is than the whole, which its classes together tell quite well."""
+    sizes = own.kish_sizes
+    hits = sizes @ ratio(own.confusion.diagonal(), own.class_mass)
+    due = sizes @ sample.rates.diagonal()
+    # One imaginary item of each kind keeps the ratio near 1 where there is little to go on.
+    return float((sizes.sum() - hits + 1) / (sizes.sum() - due + 1) * (due + 1) / (hits + 1))
 
 
 class Stratified(Estimate):
