@@ -12,7 +12,7 @@ from sklearn.utils import indexable
 from ._predictions import Predictions
 from ._progress import show_progress
 from ._rows import count_rows, refuse_dask, take_rows
-from ._scores import read_labels, read_scores, to_probabilities
+from ._scores import read_outputs, to_probabilities, transform
 
 # Enough to hide a classifier's cost per call, and few enough to bound its working memory.
 CHUNK_ROWS = 32_768
@@ -58,28 +58,16 @@ class Classifiers:
                 no_probabilities if self.reads_scores else None,
                 [self.columns[:0]] * len(self.estimators) if self.reads_labels else None,
             )
-        probabilities = labels = None
+        wanted = {"labels": self.reads_labels, "scores": self.reads_scores}
+        outputs = [read_outputs(each, X, self.columns, **wanted) for each in self.estimators]
+        labels = [own for own, _ in outputs] if self.reads_labels else None
+        probabilities = None
         if self.reads_scores:
             probabilities = [
-                to_probabilities(
-                    estimator,
-                    read_scores(estimator, X, self.columns),
-                    self.columns,
-                    self.margin_scale,
-                )
-                for estimator in self.estimators
+                to_probabilities(estimator, scores, self.columns, self.margin_scale)
+                for estimator, (_, scores) in zip(self.estimators, outputs, strict=True)
             ]
-        if self.reads_labels:
-            labels = [read_labels(estimator, X) for estimator in self.estimators]
         return Predictions(self.columns, probabilities, labels)
-
-
-def transform(steps: Sequence[Any], X: Any) -> Any:
-    """Return `X` as a pipeline's fitted steps leave it."""
-    for step in steps:
-        # Transformers refuse an empty target, and the quantifier will not look at it.
-        X = step.transform(X) if count_rows(X) else X
-    return X
 
 
 def chunks(X: Any, verbose: int = 0) -> Iterable[Any]:

@@ -16,13 +16,7 @@ from ._folds import Split, make_splits
 from ._labelled import LabelledItems, pick
 from ._labels import factorize
 from ._predictions import Predictions
-from ._scores import (
-    has_scores,
-    learn_margin_scale,
-    read_labels,
-    read_scores,
-    to_probabilities,
-)
+from ._scores import has_scores, learn_margin_scale, read_outputs, to_probabilities
 from ._training import train_copy
 
 LABEL_METHODS = ("misclassification", "ratio_to_tp")
@@ -72,15 +66,11 @@ def run_fold(estimator: Any, items: LabelledItems, split: Split | None, method: 
         )
     rows = np.arange(len(items)) if split is None else split[1]
     held_out = items.X if split is None else items.take(rows).X
-    levels, codes = factorize(
-        np.concatenate([read_labels(estimator, X) for X in chunks(held_out)]),
-        "The classifier's output",
-    )
-    scores = None
-    if method not in LABEL_METHODS and has_scores(estimator):
-        scores = np.concatenate(
-            [read_scores(estimator, X, items.classes) for X in chunks(held_out)]
-        )
+    wanted = {"labels": True, "scores": method not in LABEL_METHODS and has_scores(estimator)}
+    parts = (read_outputs(estimator, X, items.classes, **wanted) for X in chunks(held_out))
+    labels, own_scores = zip(*parts, strict=True)
+    levels, codes = factorize(np.concatenate(labels), "The classifier's output")
+    scores = np.concatenate(own_scores) if wanted["scores"] else None
     return Fold(estimator, was_trained, fit_time, rows, levels[codes], scores)
 
 

@@ -94,7 +94,7 @@ def _split(collection: Any) -> list[Delayed]:
         collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
         return list(collection.to_delayed(optimize_graph=False).ravel())
     # Optimised apart, two columns of one frame would each repeat any shuffle that it came from,
-    # and a shuffle does not give its rows in the same order twice.
+    # and a shuffle need not give its rows in the same order twice.
     return collection.to_delayed(optimize_graph=False)
 
 

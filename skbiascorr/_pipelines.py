@@ -13,9 +13,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._base_quantifier import BaseQuantifier
-from ._classifying import transform
 from ._quantification import Quantification
 from ._rows import is_dask
+from ._scores import transform, transformers_of
 
 
 def quantify(estimator: Any, X: Any, **options: Any) -> Quantification:
@@ -75,9 +75,8 @@ def _find_quantifier(estimator: Any) -> tuple[BaseQuantifier, list[Any]]:
     if isinstance(estimator, Pipeline):
         for name, step in estimator.steps[:-1]:
             _refuse_if_supervised(name, step)
-        steps = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
         quantifier, later_steps = _find_quantifier(estimator.steps[-1][1])
-        return quantifier, steps + later_steps
+        return quantifier, transformers_of(estimator) + later_steps
     if hasattr(estimator, "best_estimator_"):
         return _find_quantifier(estimator.best_estimator_)
     if hasattr(estimator, "refit"):

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-from itertools import combinations
+import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC, NuSVC
+
+from ._rows import count_rows
+
+# The table of pairs by classes grows with their cube, and beyond this it costs more than it saves.
+_MOST_VOTING_CLASSES = 50
 
 
 def has_scores(estimator: Any) -> bool:
@@ -42,6 +50,34 @@ def read_scores(estimator: Any, X: Any, columns: np.ndarray) -> np.ndarray:
     return scores
 
 
+def read_outputs(
+    estimator: Any, X: Any, columns: np.ndarray, *, labels: bool, scores: bool
+) -> tuple[Any, Any]:
+    """Return the labels and the scores, doing shared work once. One not asked for may be None."""
+    if scores and type(estimator) is Pipeline:
+        X = transform(transformers_of(estimator), X)
+        return read_outputs(estimator[-1], X, columns, labels=labels, scores=True)
+    if scores and _is_decided_by_votes(estimator):
+        return _read_votes(estimator, X)
+    return (
+        read_labels(estimator, X) if labels else None,
+        read_scores(estimator, X, columns) if scores else None,
+    )
+
+
+def transformers_of(pipeline: Pipeline) -> list[Any]:
+    """Return the steps before the last."""
+    return [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+
+
+def transform(steps: Sequence[Any], X: Any) -> Any:
+    """Return `X` as a pipeline's fitted steps leave it."""
+    for step in steps:
+        # Transformers refuse an empty target, and the quantifier will not look at it.
+        X = step.transform(X) if count_rows(X) else X
+    return X
+
+
 def learn_margin_scale(scores: np.ndarray) -> float:
     """Return the divisor that brings margins in any unit to the range of log-probabilities."""
     return float(np.sqrt(np.mean(scores**2))) / 2 or 1.0
@@ -65,10 +101,39 @@ def _read_margins(estimator: Any, X: Any, n_classes: int) -> np.ndarray:
     if n_classes == 2 and margins.size == len(margins):
         margins = np.column_stack([np.zeros(len(margins)), margins])
     elif _is_one_versus_one(estimator):
-        first, second = np.transpose(list(combinations(range(n_classes), 2)))
+        first, second = _contestants(n_classes)
         # Bounded, so that a class's easy wins do not outweigh the contest that decides the label.
-        margins = np.tanh(margins) @ (np.eye(n_classes)[first] - np.eye(n_classes)[second])
+        margins = np.tanh(margins) @ (first - second)
     return margins - margins.mean(axis=1, keepdims=True)
+
+
+def _is_decided_by_votes(estimator: Any) -> bool:
+    return (
+        type(estimator) in (SVC, NuSVC)
+        and not (hasattr(estimator, "predict_proba") or estimator.break_ties)
+        and estimator.decision_function_shape == "ovr"
+        and len(estimator.classes_) <= _MOST_VOTING_CLASSES
+    )
+
+
+def _read_votes(machine: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return an SVC's `predict` and centred `decision_function`, from one pass over its kernel."""
+    classes = machine.classes_
+    if len(classes) == 2:
+        margins = _read_margins(machine, X, 2)
+        return classes[(margins[:, 1] >= 0).astype(int)], margins
+    contests = copy.copy(machine).set_params(decision_function_shape="ovo").decision_function(X)
+    first, second = _contestants(len(classes))
+    # A drawn contest goes to its second class in `predict`, but to its first in the margins.
+    labels = classes[((contests > 0) @ first + (contests <= 0) @ second).argmax(axis=1)]
+    lead = contests @ (first - second)
+    margins = (contests >= 0) @ first + (contests < 0) @ second + lead / (3 * (np.abs(lead) + 1))
+    return labels, margins - margins.mean(axis=1, keepdims=True)
+
+
+def _contestants(n_classes: int) -> np.ndarray:
+    """Return the first and the second class of each pair, one-hot: (2, n_pairs, n_classes)."""
+    return np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
 
 
 def _is_one_versus_one(estimator: Any) -> bool:

@@ -12,6 +12,7 @@ from ._groups import Groups, read_keys
 from ._labels import Labels, as_labels, encode, factorize, positions
 from ._limits import check_cells, check_classes
 from ._numbers import check_counts
+from ._rows import is_dask, refuse_dask
 from ._statistics.arrays import Floats
 
 _TOTALS = {"all", "total", "sum"}
@@ -19,6 +20,7 @@ _TOTALS = {"all", "total", "sum"}
 
 def column_labels(table: Any, known: Labels) -> Labels | None:
     """A frame's column names as labels, or None if its columns are only numbered."""
+    refuse_dask(table)  # whose column names would be lost
     if not nw.dependencies.is_into_dataframe(table):
         return None
     names = list(nw.from_native(table, eager_only=True).columns)
@@ -33,6 +35,7 @@ def column_labels(table: Any, known: Labels) -> Labels | None:
 
 def read_confusion(matrix: Any, rows: str, labels: Any) -> tuple[Labels, Labels, Floats]:
     """The classes, the outputs, and the counts with true classes in rows."""
+    refuse_dask(matrix)
     check_classes(max(np.shape(matrix), default=0), "matrix")
     row_labels, columns, values = _split_labels(matrix)
     counts = check_counts(values, "matrix")
@@ -62,6 +65,7 @@ def read_confusion(matrix: Any, rows: str, labels: Any) -> tuple[Labels, Labels,
 
 def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | None, Floats]:
     """The groups, if any, and their counts as (groups, outputs)."""
+    counts = counts.compute() if is_dask(counts) else counts
     if nw.dependencies.is_pandas_dataframe(counts) and counts.shape[1] == 1:
         is_wide = positions(as_labels(list(counts.columns)), outputs)[0] >= 0
         counts = counts if is_wide else counts.iloc[:, 0]

@@ -217,6 +217,17 @@ def test_what_needs_the_items_in_memory_says_so():
         quantifier.fit(chunked(X_TEST, 100), Y_TEST)
 
 
+def test_small_dask_tables_keep_their_labels():
+    model = ErrorModel.from_predictions(list("aabb"), list("aabb"))
+    frame = pd.DataFrame({"output": list("bbba"), "site": list("xxyy")})
+    lazy = dd.from_pandas(frame, npartitions=1)
+    assert_array_equal(model.quantify_counts(lazy["output"].value_counts()).output_counts, [1, 3])
+    assert model.quantify(frame["output"], by=lazy).to_frame().columns[1] == "site"
+    probabilities = dd.from_pandas(pd.DataFrame({"b": [0.1, 0.8], "a": [0.9, 0.2]}), npartitions=1)
+    with pytest.raises(TypeError, match=r"Call compute\(\)"):
+        ErrorModel.from_probabilities(["a", "b"], probabilities)
+
+
 def test_dask_is_not_imported_until_it_is_used():
     code = "import sys, skbiascorr.evaluation; sys.exit('dask' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
