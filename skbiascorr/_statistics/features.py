@@ -43,7 +43,7 @@ class Features(ABC):
 
     @abstractmethod
     def residuals(self, inverse: Floats, groups: slice | Indices) -> Floats:
-        """Each test row's amounts less its class's mean, (groups or 1, rows, classes)."""
+        """Each test row's amounts less its class's mean by `rates`, (groups or 1, rows, classes)."""
 
     @abstractmethod
     def variances(self, inverse: Floats) -> Floats:
@@ -92,7 +92,7 @@ class Posteriors(Features):
 
     sample: LabelledSample
     class_weights: Floats  # (groups, classes)
-    guard = 0.2
+    guard = 0.25
 
     @cached_property
     def rates(self) -> Floats:
@@ -117,9 +117,13 @@ class Posteriors(Features):
 
     def variances(self, inverse: Floats) -> Floats:
         shares = self.sample.labelled_shares
-        return np.concatenate(
-            [shares @ self.residuals(inverse, g) ** 2 for g in self._batches()]
-        ).mT
+        means = [shares @ self.residuals(inverse, groups) ** 2 for groups in self._batches()]
+        return np.concatenate(means).mT
+
+    def extremes(self, inverse: Floats) -> Floats:
+        # The inverse's own extremes need a certain score, which a weak classifier never gives.
+        most, least = super().extremes(inverse) / 4
+        return np.stack([np.maximum(most, 1), np.minimum(least, 0)])
 
     def cell_amounts(self, inverse: Floats) -> Floats:
         sample = self.sample
