@@ -20,6 +20,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .curvature import hessian
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 
@@ -36,6 +38,11 @@ _STEP_TOLERANCE = 0.05  # A step's mean square, in posterior standard deviations
 _VARIANCE_TOLERANCE = 0.3  # The change in the logarithm of a prior variance.
 _MAX_STEPS = 50
 _MAX_CONJUGATE_STEPS = 6
+# Many items outweigh the priors, and leave the nearly collinear coefficients to be told apart.
+# One whole Hessian then saves most of the steps, unless the coefficients are too many to form it.
+_STEPS_BEFORE_HESSIAN = 3
+_ITEMS_A_COEFFICIENT = 100
+_MAX_HESSIAN_SIZE = 300
 _BLOCK_CELLS = 2**14  # Small enough for a block's temporaries to stay in the processor's cache.
 
 
@@ -185,12 +192,16 @@ def _maximise_posterior(
 
     shift, inflation = np.zeros_like(centre), np.ones(3)
     fitted, loss = evaluate(shift)
-    for _ in range(_MAX_STEPS):
+    most_coefficients = min(weights.sum() / _ITEMS_A_COEFFICIENT, _MAX_HESSIAN_SIZE)
+    whole_hessian = None
+    for n_steps in range(_MAX_STEPS):
+        if n_steps == _STEPS_BEFORE_HESSIAN and sizes[2] and len(centre) <= most_coefficients:
+            whole_hessian = hessian(design.transforms, design.roots, fitted, weights)
         precisions = 1 / (initial_variances * inflation[groups])
         residuals = fitted * weights
         residuals[true_cells] -= weights
         gradient = design.gradient(residuals) + precisions * shift
-        step, variances = _newton_step(design, fitted, weights, precisions, gradient)
+        step, variances = _newton_step(design, fitted, weights, precisions, gradient, whole_hessian)
 
         ceiling = loss + precisions @ shift**2 / 2 + 1e-9 * (1 + loss)
         for length in 0.5 ** np.arange(30):
@@ -212,7 +223,12 @@ def _maximise_posterior(
 
 
 def _newton_step(
-    design: _Design, fitted: Floats, weights: Floats, precisions: Floats, gradient: Floats
+    design: _Design,
+    fitted: Floats,
+    weights: Floats,
+    precisions: Floats,
+    gradient: Floats,
+    whole_hessian: Floats | None,
 ) -> tuple[Floats, Floats]:
     """Return Newton's step, and the approximate posterior variance of each coefficient."""
     block, diagonal = design.information(fitted, weights)
@@ -220,13 +236,17 @@ def _newton_step(
     covariance = np.linalg.inv(block + np.diag(precisions[:end]))
     variances: Floats = np.concatenate([covariance.diagonal(), 1 / (diagonal + precisions[end:])])
 
+    inverse = None if whole_hessian is None else np.linalg.inv(whole_hessian + np.diag(precisions))
+
     def precondition(vector: Floats) -> Floats:
+        if inverse is not None:
+            return inverse @ vector
         return np.concatenate([covariance @ vector[:end], variances[end:] * vector[end:]])
 
     direction = precondition(gradient)
     if not diagonal.size:
         return direction, variances
-    # The cross terms' Hessian is too large to form, so solve roughly by conjugate gradients.
+    # The cross terms' Hessian is too costly for each step, so solve by conjugate gradients.
     step, residual = np.zeros_like(gradient), gradient
     norm = first_norm = residual @ direction
     for _ in range(_MAX_CONJUGATE_STEPS):
