@@ -87,19 +87,24 @@ def load_pools(data: Path, halves=tuple(TABLES), families=tuple(CLASSIFIERS)) ->
     """Yield the pools, training each classifier on first use."""
     for family, half in product(families, halves):
         for data_set, classifier in product(TABLES[half], CLASSIFIERS[family]):
-            path = CACHE / "pools" / f"{data_set}.{classifier}.npz"
-            if not path.exists():
-                table = data / "tabular" / f"{data_set}.csv.gz"
-                arrays = _classify_held_out(table, CLASSIFIERS[family][classifier]())
-                path.parent.mkdir(parents=True, exist_ok=True)
-                np.savez(path, **arrays)
-            yield Pool(data_set, classifier, half, family, **np.load(path))
+            arrays = held_out(data, data_set, classifier, CLASSIFIERS[family][classifier]())
+            yield Pool(data_set, classifier, half, family, **arrays)
         for data_set in SAVED_OUTPUTS[half] if family == "main" else ():
             saved = np.load(data / "outputs" / f"{data_set}.npz")
             classes, probabilities = saved["y_true"].astype(int), saved["proba"].astype(float)
             probabilities /= probabilities.sum(axis=1, keepdims=True)
             # The training sets are not at hand, but were split from the same collections.
             yield Pool(data_set, "saved", half, family, classes, probabilities, _mix(classes))
+
+
+def held_out(data: Path, data_set: str, name: str, classifier) -> dict[str, np.ndarray]:
+    """The arrays of a pool, which are kept under the classifier's name."""
+    path = CACHE / "pools" / f"{data_set}.{name}.npz"
+    if not path.exists():
+        arrays = _classify_held_out(data / "tabular" / f"{data_set}.csv.gz", classifier)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, **arrays)
+    return dict(np.load(path))
 
 
 def draw(pool: Pool, items_per_class: int, repeat: int) -> tuple[np.ndarray, list[Target]]:
@@ -129,6 +134,22 @@ def rows_with(pool: Pool, class_sizes: np.ndarray, rng: np.random.Generator) -> 
     """Draw so many rows of each class, with replacement and in random order."""
     rows = [rng.choice(np.flatnonzero(pool.classes == c), n) for c, n in enumerate(class_sizes)]
     return rng.permutation(np.concatenate(rows))
+
+
+def stack(targets: list[Target]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of all the targets and each row's target, to quantify them in one call."""
+    groups = np.repeat(np.arange(len(targets)), [len(target.rows) for target in targets])
+    return np.concatenate([target.rows for target in targets]), groups
+
+
+def measure(answer: np.ndarray, target: Target) -> dict[str, float]:
+    """Score an estimate of shape (k,) or 95% limits of shape (k, 2), averaged over classes."""
+    truth = target.class_sizes / len(target.rows)
+    if answer.ndim == 1:
+        return {"error": np.abs(answer - truth).mean()}
+    low, high = answer.T
+    miss = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
+    return {"coverage": np.mean(miss < 1e-9), "score": np.mean(high - low + 2 / 0.05 * miss)}
 
 
 def _mix(classes: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""QuaPy's quantifiers, run on probabilities that were computed beforehand.
+"""QuaPy's and mlquantify's quantifiers, run on probabilities that were computed beforehand.
 
 Each function takes a pool, the rows of a test set and a list of targets, and returns the answers
 of its methods as proportions, one entry per target.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 from _cases import Pool, Target
 from joblib import parallel_config
+from mlquantify import calibration, counting, likelihood, matching
 from quapy.method.aggregative import ACC, CC, EMQ, MS, MS2, PACC, HDy, KDEyML
 from quapy.method.confidence import AggregativeBootstrap, BayesianCC
 from scipy.optimize import nnls
@@ -86,6 +87,36 @@ def point_estimates(pool: Pool, test_rows: np.ndarray, targets: list[Target]) ->
     return estimates
 
 
+def mlquantify_estimates(
+    pool: Pool, test_rows: np.ndarray, targets: list[Target]
+) -> dict[str, list]:
+    methods = {"ACC": counting.GACC, "PACC": counting.GPACC}
+    if pool.n_classes == 2:
+        methods |= {"median sweep": counting.MS, "median sweep 2": counting.MS2}
+        methods |= {"HDy": matching.HDy}
+    estimates = _run_mlquantify(methods, pool, test_rows, targets)
+
+    # These are the steps of its EMQ, which would otherwise calibrate again for every target.
+    def maximise(probabilities: np.ndarray, mix: np.ndarray) -> list[np.ndarray]:
+        return [likelihood.EMQ.EM(probabilities[t.rows], mix, 1e-4)[0] for t in targets]
+
+    classes = pool.classes[test_rows]
+    logits = np.log(np.clip(pool.probabilities, 1e-6, 1 - 1e-6))
+    logits -= logits.mean(axis=1, keepdims=True)
+    calibrator = calibration.ClassifierCalibrator(method="bcts", input_type="logits")
+    calibrator.fit(np.eye(pool.n_classes)[classes], logits[test_rows])
+    return estimates | {
+        "EMQ (mlquantify)": maximise(pool.probabilities, pool.training_mix),
+        "EMQ-BCTS (mlquantify)": maximise(calibrator.predict(logits), np.bincount(classes)),
+    }
+
+
+def mlquantify_densities(
+    pool: Pool, test_rows: np.ndarray, targets: list[Target]
+) -> dict[str, list]:
+    return _run_mlquantify({"KDEy-ML": matching.KDEyML}, pool, test_rows, targets)
+
+
 def bootstrap_intervals(
     pool: Pool, test_rows: np.ndarray, targets: list[Target]
 ) -> dict[str, list]:
@@ -126,6 +157,21 @@ def _fit(method, pool: Pool, test_rows: np.ndarray, **options):
     quantifier = method(_classifier(pool), fit_classifier=False, **options)
     quantifier.fit(pool.probabilities[test_rows], pool.classes[test_rows])
     return quantifier
+
+
+def _run_mlquantify(
+    methods: dict, pool: Pool, test_rows: np.ndarray, targets: list[Target]
+) -> dict[str, list]:
+    estimates = {}
+    for name, method in methods.items():
+        quantifier = method(_classifier(pool))
+        quantifier.fit(
+            pool.probabilities[test_rows], pool.classes[test_rows], estimator_fitted=True
+        )
+        estimates[f"{name} (mlquantify)"] = [
+            quantifier.predict(pool.probabilities[target.rows]) for target in targets
+        ]
+    return estimates
 
 
 def _limits(region) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Compare the default method with QuaPy's quantifiers, on the same draws.
+"""Compare the default method with QuaPy's and mlquantify's, on the same draws.
 
     python benchmarks/peers.py --data DIR
 
@@ -17,9 +17,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _cases import CACHE, CLASSIFIERS, TABLES, TEST_ITEMS_PER_CLASS, Pool, Target, draw, load_pools
+from _cases import (
+    CACHE,
+    CLASSIFIERS,
+    TABLES,
+    TEST_ITEMS_PER_CLASS,
+    Pool,
+    Target,
+    draw,
+    load_pools,
+    measure,
+    stack,
+)
+from _simulated import show, verdict
 from joblib import Parallel, delayed
-from scipy.stats import gmean
+
+from skbiascorr import ErrorModel
 
 OURS = "skbiascorr"
 CASE = ["half", "pool", "items_per_class"]
@@ -28,24 +41,23 @@ MOST_CLASSES_FOR_BAYES = 7
 
 def our_answers(pool: Pool, test_rows: np.ndarray, targets: list[Target]) -> Iterator[tuple]:
     """Yield the estimate and the limits for each target, as proportions."""
-    from skbiascorr import ErrorModel
-
     model = ErrorModel.from_probabilities(
         pool.classes[test_rows], pool.probabilities[test_rows], labels=range(pool.n_classes)
     )
-    for target in targets:
-        result = model.quantify(pool.probabilities[target.rows])
-        size = len(target.rows)
-        yield result.class_sizes / size, result.confidence_intervals() / size
+    rows, groups = stack(targets)
+    result = model.quantify(pool.probabilities.take(rows, axis=0), by=groups)
+    yield from zip(result.proportions, result.confidence_intervals(of="proportions"), strict=True)
 
 
 def peer_answers(
     kind: str, pool: Pool, items_per_class: int, repeat: int
 ) -> Iterator[tuple[str, int, np.ndarray]]:
     """Yield (method, target's position, answer) for a function of `_peer_methods`."""
-    # Intervals are slow, so each repeat takes its turn of the six targets.
+    # For the slow peers, each repeat takes its turn of the six targets.
     positions = {
         "point_estimates": range(6),
+        "mlquantify_estimates": range(6),
+        "mlquantify_densities": [repeat % 3],
         "bootstrap_intervals": [repeat % 3, 3 + repeat % 3],
         "bayesian_intervals": [(repeat + len(pool.name)) % 6],
     }[kind]
@@ -63,27 +75,21 @@ def peer_answers(
                 yield method, position, answer
 
 
-def measure(answer: np.ndarray, target: Target) -> dict[str, float]:
-    """Score an estimate of shape (k,) or 95% limits of shape (k, 2), averaged over classes."""
-    truth = target.class_sizes / len(target.rows)
-    if answer.ndim == 1:
-        return {"error": np.abs(answer - truth).mean()}
-    low, high = answer.T
-    miss = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
-    return {"coverage": np.mean(miss < 1e-9), "score": np.mean(high - low + 2 / 0.05 * miss)}
-
-
 def run_case(pool: Pool, items_per_class: int, options: argparse.Namespace) -> pd.DataFrame:
     repeats = {
         "point_estimates": options.repeats,
+        "mlquantify_estimates": options.repeats * options.mlquantify,
+        "mlquantify_densities": options.repeats * options.mlquantify,
         "bootstrap_intervals": options.bootstrap_repeats,
         "bayesian_intervals": options.bayesian_repeats
         * (pool.classifier == "logistic" and pool.n_classes <= MOST_CLASSES_FOR_BAYES),
     }
+    # More classes give more intervals in each repeat.
+    coverage_repeats = round(options.coverage_repeats * (2 / pool.n_classes) ** 1.5)
     rows = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for repeat in range(max(options.coverage_repeats, *repeats.values())):
+        for repeat in range(max(coverage_repeats, *repeats.values())):
             test_rows, targets = draw(pool, items_per_class, repeat)
             answers = [
                 (OURS, position, answer)
@@ -103,39 +109,66 @@ def run_case(pool: Pool, items_per_class: int, options: argparse.Namespace) -> p
     )
 
 
-def compare(results: pd.DataFrame, metric: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return each peer's mean by case, and ours over it on the draws that the peer was given."""
+def compare(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return our mean over each peer's, by case, on the draws that the peer was given."""
     draws = results.pivot_table(metric, [*CASE, "repeat", "target"], "method")
     ours = draws.pop(OURS)
     theirs = draws.groupby(CASE).mean()
     matched = draws.apply(lambda peer: ours.where(peer.notna())).groupby(CASE).mean()
-    return theirs, matched / theirs
+    return matched / theirs
+
+
+def strongest(ratios: pd.DataFrame) -> pd.DataFrame:
+    """Of each method's versions and set-ups, keep the one that does best over all cases."""
+    overall = over_cases(ratios)
+    methods = overall.index.str.replace(r"( 2)?(,.*| \(.*)?$", "", regex=True)
+    return ratios[overall.groupby(methods).idxmax()]
+
+
+def over_cases(ratios: pd.DataFrame) -> pd.Series:
+    return np.exp(np.log(ratios).mean())
 
 
 def summarise(ratios: pd.DataFrame) -> pd.DataFrame:
-    def over_cases(cases: pd.DataFrame) -> pd.Series:
-        return cases.apply(lambda peer: gmean(peer.dropna()) if peer.count() else np.nan)
-
     columns = {half: over_cases(cases) for half, cases in ratios.groupby("half")}
     columns |= {"all": over_cases(ratios), "cases": ratios.count(), "lost": (ratios > 1).sum()}
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns).sort_values("all", ascending=False)
+
+
+def losses(ratios: pd.DataFrame) -> pd.DataFrame:
+    """Every case where some peer wins, under the peer that wins by most."""
+    best = pd.DataFrame({"peer": ratios.idxmax(axis=1), "ratio": ratios.max(axis=1)})
+    lost = best[best["ratio"] > 1].sort_values("ratio", ascending=False).reset_index()
+    cases = lost.apply(lambda c: f"{c.pool}/{c.items_per_class} {c.ratio:.2f}", axis=1)
+    return cases.groupby(lost["peer"]).agg(", ".join).to_frame("case and ratio")
 
 
 def report(results: pd.DataFrame) -> None:
-    def show(title: str, table: pd.DataFrame | pd.Series) -> None:
-        print(f"\n{title}\n{table.to_string(float_format='{:.3f}'.format)}")
+    def show_table(title: str, table: pd.DataFrame) -> None:
+        show(title, table.reset_index().to_dict("records"))
 
+    overall = {}
     for metric, name in [("error", "mean absolute error"), ("score", "interval score")]:
-        ratios = compare(results, metric)[1]
-        if ratios.empty:
-            continue
-        show(f"Our {name} over each peer's", summarise(ratios))
-        best = pd.DataFrame({"peer": ratios.idxmax(axis=1), "ratio": ratios.max(axis=1)})
-        show(f"Cases where a peer has the lower {name}", best[best["ratio"] > 1])
+        ratios = strongest(compare(results, metric))
+        overall[metric] = over_cases(ratios)
+        show_table(f"Our {name} over each peer's", summarise(ratios))
+        show_table(f"Cases where a peer has the lower {name}", losses(ratios))
 
     coverage = results.pivot_table("coverage", CASE, "method")
-    show("Coverage of 95% intervals, over cases", coverage.agg(["mean", "min", "max"]).T)
-    show("Our lowest coverage", coverage[OURS].nsmallest(5))
+    show_table("Coverage of 95% intervals, over cases", coverage.agg(["mean", "min"]).T)
+    ours = coverage[OURS].droplevel("half")
+    show_table("Our lowest coverage", ours.nsmallest(5).to_frame("coverage"))
+
+    errors, scores = overall["error"], overall["score"]
+    for name, value, low, high in [
+        ("error against the best peer", errors.max(), 0, 0.82),
+        ("error against ACC", errors.filter(regex="^ACC").max(), 0, 0.63),
+        ("interval score against QuaPy's bootstrap", scores["QuaPy bootstrap"], 0, 0.4),
+        ("the same against that of both sets", scores["bootstrap of both sets"], 0, 0.75),
+        ("mean coverage", ours.mean(), 0.95, 0.975),
+        ("lowest coverage", ours.min(), 0.92, 1),
+    ]:
+        verdict(f"{name} within {low} to {high} ({value:.4f})", low <= value <= high)
 
 
 def main() -> None:
@@ -146,12 +179,13 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=10, help="for the peers' estimates")
     parser.add_argument("--bootstrap-repeats", type=int, default=6)
     parser.add_argument("--bayesian-repeats", type=int, default=1)
-    parser.add_argument("--coverage-repeats", type=int, default=100, help="for our method alone")
+    parser.add_argument("--coverage-repeats", type=int, default=200, help="ours, for 2 classes")
+    parser.add_argument("--mlquantify", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
 
     pools = load_pools(options.data, options.halves, [options.family])
-    tables = Parallel(options.jobs, verbose=1)(
+    tables = Parallel(options.jobs)(
         delayed(run_case)(pool, items_per_class, options)
         for pool, items_per_class in product(pools, TEST_ITEMS_PER_CLASS)
     )
