@@ -80,7 +80,7 @@ def summarise(trials: Iterable[Trial], scale: float = 1.0) -> dict[str, float]:
 def show(title: str, rows: list[dict]) -> pd.DataFrame:
     table = pd.DataFrame(rows)
     cells = table.map(lambda value: f"{value:.3f}" if isinstance(value, float) else str(value))
-    lines = [table.columns, ["---"] * table.shape[1], *cells.to_numpy()]
+    lines = [table.columns, ["---"] * table.shape[1], *cells.replace("nan", "").to_numpy()]
     print(f"\n### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
     return table
 

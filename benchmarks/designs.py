@@ -224,7 +224,8 @@ def main() -> None:
                 row = found.setdefault(quantity, {"design": name, "quantity": quantity})
                 row |= {f"{key}, {kind}": summary[key] for key in ("SE / RMSE", "coverage")}
                 least = least if (name, kind) in UNPROMISED else min(least, summary["coverage"])
-        rows += [row | {"drift warnings": len(alarms) / len(repeats)} for row in found.values()]
+        warned = {"drift warnings, probabilities": len(alarms) / len(repeats)}
+        rows += [row | warned for row in found.values()]
     show("Simulated designs", rows)
     verdict(f"coverage of at least 0.92 wherever it is promised ({least:.3f})", least >= 0.92)
 

@@ -70,10 +70,10 @@ def strata(data: Path) -> None:
     names = "test items a class and level", "target's contrast", "rates"
     table = show("Strata", rows_of(trials, names)).set_index(list(names[::-1])).sort_index()
     least = table.loc["strata", "coverage"].min()
-    verdict(f"coverage of at least 0.93 ({least:.3f})", least >= 0.93)
+    verdict(f"coverage of at least 0.93 with strata ({least:.3f})", least >= 0.93)
     ratios = table.loc["strata", "interval score"] / table.loc["pooled", "interval score"]
-    for case, value in ratios.items():
-        verdict(f"a better interval score than pooling for {case} ({value:.2f})", value < 1)
+    for (mix, n_test), value in ratios.items():
+        verdict(f"interval score below pooling's: {mix}, {n_test} items ({value:.2f})", value < 1)
 
 
 def split_by_cluster(path: Path, rng, most_classes: int | None = None):
