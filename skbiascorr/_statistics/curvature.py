@@ -1,8 +1,9 @@
 """The whole Hessian of the recalibration's loss, for test sets large enough to repay forming it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .arrays import Floats
+Floats = NDArray[np.float64]
 
 _BLOCK_ITEMS = 512  # few enough for a block's temporaries to stay in the processor's cache
 
