@@ -12,6 +12,7 @@ import numpy as np
 from ._labels import Labels, factorize_keys, show
 from ._lookup import Lookup, as_text, is_period
 from ._numbers import check_length
+from ._rows import is_dask
 from ._statistics.arrays import Floats, Indices
 
 _CALENDAR_STEPS = {"Y": "year", "M": "month"}
@@ -105,6 +106,7 @@ def read_keys(keys: Any, n_items: int, name: str) -> tuple[Groups, Indices]:
 
 
 def key_columns(keys: Any, n_items: int, name: str) -> dict[str, Any]:
+    keys = keys.compute() if is_dask(keys) else keys  # beside items that are in memory
     if isinstance(keys, str):
         raise TypeError(f"{name} takes a key for each item, such as frame[{keys!r}], not a name.")
     if nw.dependencies.is_into_dataframe(keys):
