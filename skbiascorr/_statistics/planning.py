@@ -13,6 +13,7 @@ from .target import Items, Source, Sums, Tally, Target
 ENDLESS = 1e15  # a number of test items that leaves no noise of its own
 
 _ROUNDS = 8
+_SETTLED = 0.03  # a split that moves by a smaller share is done, since the optimum is flat
 _MOST_BANDS = 24
 _STEP = 0.85  # a step down shows the guard, which heeds only the thinnest class
 
@@ -81,6 +82,8 @@ class Planner:
         for step in 1.5 / np.arange(2, _ROUNDS + 2):  # shorter steps settle where the guard bends
             split = (split / split.sum()) ** (1 - step) * self._improved(found[-1]) ** step
             found.append(fit(split))
+            if np.abs(found[-1] - found[-2]).sum() <= _SETTLED * (found[-1] - self.least).sum():
+                break
         return found
 
     def _improved(self, numbers: Floats) -> Floats:
@@ -101,6 +104,8 @@ class Planner:
             from_test = slopes @ (1 / np.maximum(self._spend(split, budget), 1))
             predicted = fixed + from_test
             gaps = ratio(predicted.max() - predicted, from_test[predicted.argmax()])
+            if attention @ gaps <= _SETTLED**2 * attention.sum():
+                break
             attention = np.maximum(attention * np.exp(-gaps), 1e-12 * attention.max())
             attention /= attention.max()
         return split / split.sum()
