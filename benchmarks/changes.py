@@ -143,6 +143,10 @@ def report(covered: pd.DataFrame, alarms: pd.DataFrame, ratios: pd.DataFrame) ->
     verdict(f"A flat class is called changed in at most {MOST_FALSE_ALARMS} of runs", is_met)
 
     table = over_classifiers(ratios, ["multiple", *setting], "ratio")
+    is_narrow = ratios["ratio"] <= MOST_WIDTH
+    table["runs at most half"] = is_narrow.groupby(
+        [ratios[key] for key in table.index.names]
+    ).mean()
     show("Width over that of independent intervals", table.reset_index())
     verdict(
         f"Widths are at most {MOST_WIDTH} of independent ones", table["max"].max() <= MOST_WIDTH

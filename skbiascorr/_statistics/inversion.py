@@ -154,11 +154,13 @@ class Inversion(Estimate):
 
         used = np.flatnonzero(coefficients) if coefficients.any() else slice(None)
         stakes = effect.max() / sample.sizes
-        at_stake = (squared @ (self.sizes * noise.unit) + shift**2 * stakes) * stakes
+        # A large shift in one class rests on that class's rarest errors, so it gets the full guard.
+        in_groups = self.features.guard * squared @ (self.sizes * noise.unit)
+        at_stake = (in_groups + shift**2 * stakes) * stakes
         most, least = (of_groups(extreme, used) for extreme in noise.extremes)
         truths = np.eye(sample.shape[0])
         harm = np.maximum(most.max(axis=0)[:, None] - truths, truths - least.min(axis=0)[:, None])
-        guard = self.features.guard * (harm**2 * at_stake).max(axis=1)
+        guard = (harm**2 * at_stake).max(axis=1)
         half_item = (np.abs(coefficients)[:, None] * noise.unit).max(axis=0) / 2
         margin = contrast_slack(coefficients, self._slack) + half_item
         rate_variances = of_groups(noise.variances, used).mean(axis=0) * effect[:, None]
