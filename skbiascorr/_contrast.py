@@ -13,7 +13,7 @@ from ._labels import Labels, show
 from ._numbers import as_floats, check_option, normal_quantile
 from ._statistics.arrays import Floats, Indices, ratio
 from ._statistics.estimate import Estimate
-from ._statistics.linear import Linear
+from ._statistics.linear import Linear, add_counting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -164,18 +164,12 @@ class Series:
         most = estimate.total[:, 0]
         if population:
             # Counts vary as Poisson's do, and shares of a total as a binomial's.
-            spread = estimate.sizes * estimate.population_unit
+            unit, shares = estimate.population_unit, np.zeros_like(estimate.sizes)
             if self.of == "proportions":
-                rest = 1 - ratio(estimate.sizes, estimate.total)
-                spread = estimate.sizes * estimate.share_unit * rest
+                unit, shares = estimate.share_unit, ratio(estimate.sizes, estimate.total)
             else:
-                unit = estimate.population_unit.max(axis=1)
-                most = (np.sqrt(most) + _FAR * np.sqrt(unit)) ** 2
-            one_item = (np.abs(coefficients[:, None]) * estimate.population_unit).max(axis=0)
-            linear = linear._replace(
-                variance=linear.variance + coefficients**2 @ spread,
-                guard=np.maximum(linear.guard, one_item**2),
-            )
+                most = (np.sqrt(most) + _FAR * np.sqrt(unit.max(axis=1))) ** 2
+            linear = add_counting(linear, coefficients, estimate.sizes, shares, unit)
         extremes = coefficients * most
         possible = extremes[extremes < 0].sum(), extremes[extremes > 0].sum()
         linear = linear._replace(estimate=np.clip(linear.estimate, *possible))

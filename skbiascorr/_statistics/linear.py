@@ -23,15 +23,15 @@ class Linear(NamedTuple):
     variance: Floats
     guard: Floats  # (2, ...): the variance that one unseen error would add, on each side
     margin: Floats  # (2, ...): half an item, and whatever the data cannot pin down
-    slope: Floats | float = 0.0
+    slope: Floats | float = 0.0  # (2, ...): outwards, on each side
     curvature: Floats | float = 0.0
 
     def limits(self, z: float | Floats) -> Floats:
         """Infinite on a side where no distance solves it."""
         constant = z**2 * (self.variance + z**2 / 2 * self.guard)
-        slope = z**2 * self.slope * np.ones_like(self.estimate)
+        slope = z**2 * self.slope
         discriminant = slope**2 + 4 * (1 - z**2 * self.curvature) * constant
-        divisor = np.sqrt(np.maximum(discriminant, 0)) + np.stack([slope, -slope])
+        divisor = np.sqrt(np.maximum(discriminant, 0)) - slope
         divisor = np.where(discriminant < 0, 0, np.maximum(divisor, 0))
         low, high = np.where(constant > 0, ratio(2 * constant, divisor, np.inf), 0) + self.margin
         return np.stack([self.estimate - low, self.estimate + high])
@@ -61,6 +61,24 @@ def add_independent(parts: Sequence[Linear]) -> Linear:
     )
 
 
+def add_counting(
+    linear: Linear, coefficients: Floats, sizes: Floats, shares: Floats, unit: Floats
+) -> Linear:
+    """Add the binomial noise of the groups' true sizes to a contrast; Poisson's at `shares` of 0.
+
+    A count that fell low understates its own variance, which therefore grows on that side.
+    """
+    spread = sizes * unit * (1 - shares)
+    variance = coefficients**2 @ spread
+    skew = ratio(coefficients**3 @ (spread * unit * (1 - 2 * shares)), variance)
+    one_item = (np.abs(coefficients[:, None]) * unit).max(axis=0)
+    return linear._replace(
+        variance=linear.variance + variance,
+        guard=np.maximum(linear.guard, one_item**2),
+        slope=linear.slope + np.maximum(np.stack([-skew, skew]), 0),
+    )
+
+
 def variance_growth(
     rate_variances: Floats, shifts: Floats, sizes: Floats, variance: Floats
 ) -> tuple[Floats, Floats]:
@@ -73,7 +91,8 @@ def variance_growth(
     direction = own - others / others.sum(axis=1, keepdims=True)
     curvature = (rate_variances * direction**2).sum(axis=1)
     steepest = 2 * np.sqrt(variance * curvature)  # any more would take `variance` below zero
-    return np.clip(2 * (rate_variances * direction) @ shifts, -steepest, steepest), curvature
+    slope = np.clip(2 * (rate_variances * direction) @ shifts, -steepest, steepest)
+    return np.stack([-slope, slope]), curvature
 
 
 def contrast_slack(coefficients: Floats, slack: Floats) -> Floats:
