@@ -65,7 +65,7 @@ def test_trust_fades_with_more_labels_and_with_misfit():
         return np.median([trust_in_scores(sample_of(y, distort(scores))) for y, scores in draws])
 
     assert typical_trust(50) > 0.7
-    assert typical_trust(5_000) < 0.05
+    assert typical_trust(20_000) < 0.05
     assert typical_trust(200, lambda scores: softmax(np.log(scores) / 3, axis=1)) < 0.05
 
 

@@ -14,6 +14,8 @@ from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
 from .samples import LabelledSample
 from .target import Items
 
+_EXTREME_SHARE = 0.4
+
 
 class Features(ABC):
     sample: LabelledSample
@@ -122,8 +124,12 @@ class Posteriors(Features):
 
     def extremes(self, inverse: Floats) -> Floats:
         # The inverse's own extremes need a certain score, which a weak classifier never gives.
-        most, least = super().extremes(inverse) / 4
-        return np.stack([np.maximum(most, 1), np.minimum(least, 0)])
+        # So take a whole item, or part of the largest amount in the test set if that is more.
+        extremes = np.empty((2, *self.class_weights.shape))
+        for groups in self._batches():
+            amounts = _EXTREME_SHARE * inverse[groups] @ self.vectors(groups).mT
+            extremes[:, groups] = amounts.max(axis=2, initial=1), amounts.min(axis=2, initial=0)
+        return extremes
 
     def cell_amounts(self, inverse: Floats) -> Floats:
         sample = self.sample

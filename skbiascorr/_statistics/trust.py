@@ -1,11 +1,14 @@
 """How far the recalibrated scores may stand in for the test set's labels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .arrays import Floats, Indices
 from .samples import LabelledSample
 
-_MODEL_ITEMS = 200  # scores that fit are worth this many labelled items of each class
+_MODEL_ITEMS = 600  # scores that fit are worth this many labelled items of each class
+_MOST_STANDARD_ERRORS = 3
 _LEVELS = np.array([0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
 
 
@@ -27,7 +30,20 @@ def trust_in_scores(sample: LabelledSample) -> Floats:
     trust = _MODEL_ITEMS / (_MODEL_ITEMS + sample.kish_sizes)
     for bins in (np.searchsorted(_LEVELS, fitted), sample.scores.argmax(axis=1)[:, None]):
         trust /= 1 + _misfit(bins, residuals, variances)
-    return trust
+    return trust * _restraint(replace(sample, trust=trust))
+
+
+def _restraint(sample: LabelledSample) -> float:
+    """The factor that keeps the soft class means within a few standard errors of the labels'.
+
+    The recalibration never rules out an error, so it would invent some for a flawless classifier.
+    """
+    assert sample.scores is not None
+    means = sample.labelled_shares @ sample.scores
+    gap = np.linalg.norm(sample.soft_shares @ sample.scores - means)
+    squares = ((sample.scores - means[sample.classes]) ** 2).sum(axis=1)
+    most = _MOST_STANDARD_ERRORS * np.sqrt(sample.leverage**2 @ squares)
+    return 1.0 if gap <= most else float(most / gap)
 
 
 def _misfit(bins: Indices, residuals: Floats, variances: Floats) -> float:
