@@ -45,7 +45,7 @@ class Features(ABC):
 
     @abstractmethod
     def residuals(self, inverse: Floats, groups: slice | Indices) -> Floats:
-        """Each test row's amounts less its class's mean by `rates`, (groups or 1, rows, classes)."""
+        """Each test row's amounts less its class's assumed mean, (groups or 1, rows, classes)."""
 
     @abstractmethod
     def variances(self, inverse: Floats) -> Floats:

@@ -97,7 +97,11 @@ class LabelledSample:
         """The same, blended with the shares that the scores imply as far as those are trusted."""
         if self.trust is None:
             return self.labelled_shares
+        trust = self.trust[:, None]
+        return trust * self.implied_shares() + (1 - trust) * self.labelled_shares
+
+    def implied_shares(self) -> Floats:
+        """Each row's share of each class, if the scores are posteriors under equal weights."""
         assert self.scores is not None
         implied = self.scores.T * (self.mass / (self.scores @ self.mix))
-        implied *= (self.trust / implied.sum(axis=1))[:, None]
-        return implied + (1 - self.trust)[:, None] * self.labelled_shares
+        return implied / implied.sum(axis=1, keepdims=True)

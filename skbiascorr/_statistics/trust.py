@@ -1,7 +1,5 @@
 """How far the recalibrated scores may stand in for the test set's labels."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .arrays import Floats, Indices
@@ -30,17 +28,17 @@ def trust_in_scores(sample: LabelledSample) -> Floats:
     trust = _MODEL_ITEMS / (_MODEL_ITEMS + sample.kish_sizes)
     for bins in (np.searchsorted(_LEVELS, fitted), sample.scores.argmax(axis=1)[:, None]):
         trust /= 1 + _misfit(bins, residuals, variances)
-    return trust * _restraint(replace(sample, trust=trust))
+    return trust * _restraint(sample, trust)
 
 
-def _restraint(sample: LabelledSample) -> float:
+def _restraint(sample: LabelledSample, trust: Floats) -> float:
     """The factor that keeps the soft class means within a few standard errors of the labels'.
 
     The recalibration never rules out an error, so it would invent some for a flawless classifier.
     """
     assert sample.scores is not None
     means = sample.labelled_shares @ sample.scores
-    gap = np.linalg.norm(sample.soft_shares @ sample.scores - means)
+    gap = np.linalg.norm(trust[:, None] * (sample.implied_shares() @ sample.scores - means))
     squares = ((sample.scores - means[sample.classes]) ** 2).sum(axis=1)
     most = _MOST_STANDARD_ERRORS * np.sqrt(sample.leverage**2 @ squares)
     return 1.0 if gap <= most else float(most / gap)
