@@ -157,7 +157,7 @@ def test_a_trend_needs_two_groups_in_time():
 
 def test_strata_add_their_changes_and_their_variances():
     rng = np.random.default_rng(0)
-    truth, strata, by = rng.integers(2, size=(3, 2000))
+    truth, strata, by = rng.integers([[2], [3], [2]], size=(3, 2000))
     outputs = np.where(rng.random(2000) < 0.1 + 0.1 * strata, 1 - truth, truth)
     target = (rng.random(2000) < 0.3 + 0.4 * by).astype(int)
     model = ErrorModel.from_predictions(truth, outputs, strata=strata)
@@ -166,7 +166,9 @@ def test_strata_add_their_changes_and_their_variances():
         ErrorModel.from_predictions(truth[own], outputs[own])
         .quantify(target[own], by=by[own])
         .change(0, 1)
-        for own in (strata == 0, strata == 1)
+        for own in strata == np.arange(3)[:, None]
     ]
-    assert_allclose(whole.estimate, parts[0].estimate + parts[1].estimate)
-    assert_allclose(whole.standard_errors, np.hypot(*(part.standard_errors for part in parts)))
+    assert_allclose(whole.estimate, sum(part.estimate for part in parts))
+    assert_allclose(
+        whole.standard_errors, np.hypot.reduce([part.standard_errors for part in parts])
+    )

@@ -56,7 +56,7 @@ def add_independent(parts: Sequence[Linear]) -> Linear:
         variances.sum(axis=0),
         guards.max(axis=0),
         margins.sum(axis=0),
-        (shares * slopes).sum(axis=0),
+        (shares[:, None] * slopes).sum(axis=0),
         (shares**2 * curvatures).sum(axis=0),
     )
 
