@@ -158,7 +158,7 @@ def test_a_trend_needs_two_groups_in_time():
 def test_strata_add_their_changes_and_their_variances():
     rng = np.random.default_rng(0)
     truth, strata, by = rng.integers([[2], [3], [2]], size=(3, 2000))
-    outputs = np.where(rng.random(2000) < 0.1 + 0.1 * strata, 1 - truth, truth)
+    outputs = np.where(rng.random(2000) < 0.1 + 0.05 * strata, 1 - truth, truth)
     target = (rng.random(2000) < 0.3 + 0.4 * by).astype(int)
     model = ErrorModel.from_predictions(truth, outputs, strata=strata)
     whole = model.quantify(target, by=by, strata=strata).change(0, 1)
