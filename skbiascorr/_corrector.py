@@ -12,6 +12,7 @@ from ._reader import Reader
 from ._statistics import correction
 from ._statistics.drift import LEVEL
 from ._statistics.estimate import Estimate
+from ._statistics.reclassification import Reclassification
 from ._statistics.samples import LabelledSample
 from ._statistics.target import Target
 from .exceptions import DriftWarning, IdentifiabilityWarning
@@ -50,7 +51,7 @@ class Corrector:
             method = "misclassification"
         if method != "probabilistic":
             self._check_outputs(target)
-        if n_strata == 1:
+        if n_strata == 1 and sample.strata is not None:
             sample = replace(sample, strata=None)
 
         if method == "probabilistic":
@@ -69,7 +70,8 @@ class Corrector:
     def warn(self, estimate: Estimate, groups: Groups | None) -> None:
         """Tell the user of an assumption that the data speak against."""
         reader, confounded = self.reader, estimate.confounded
-        if self.method == "probabilistic" and reader.columns is not None:
+        is_inverted = not isinstance(estimate, Reclassification)  # an audit needs no columns
+        if is_inverted and self.method == "probabilistic" and reader.columns is not None:
             confounded = confounded | (positions(reader.classes, reader.columns) < 0)
         if confounded.any():
             unseen = (self.sample.confusion.sum(axis=0)[: len(confounded)] == 0) & confounded
