@@ -91,7 +91,7 @@ def measure(case, n_runs, rng):
     n_classes, n_outputs = case.rates.shape
     n_targets = 1 if n_classes > 20 else 5
     if n_classes > 200:
-        n_runs //= 20
+        n_runs //= 4
     elif case.large:
         n_runs *= 2
     sizes, cells, width = np.zeros(n_classes), np.zeros(case.rates.shape), 0.0
