@@ -21,7 +21,7 @@ _TOTALS = {"all", "total", "sum"}
 def column_labels(table: Any, known: Labels) -> Labels | None:
     """A frame's column names as labels, or None if its columns are only numbered."""
     refuse_dask(table)  # whose column names would be lost
-    if not nw.dependencies.is_into_dataframe(table):
+    if isinstance(table, np.ndarray) or not nw.dependencies.is_into_dataframe(table):
         return None
     names = list(nw.from_native(table, eager_only=True).columns)
     # polars and CSV files can only name a column with text.

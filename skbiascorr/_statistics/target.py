@@ -37,7 +37,7 @@ class Items:
     def histogram(self, columns: Indices, width: int, weights: Floats | None) -> Floats:
         cells = columns if self.blocks is None else self.blocks * np.intp(width) + columns
         length = self.n_blocks * width
-        if weights is None and length * cells.itemsize <= 24 and len(cells) > 20_000:
+        if weights is None and length * cells.itemsize <= 24 and len(cells) > 1000 * length:
             # Comparisons of small integers are vectorised, and bincount is not.
             counts = np.array([np.count_nonzero(cells == cell) for cell in range(length)])
         else:
