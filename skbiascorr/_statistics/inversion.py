@@ -229,8 +229,8 @@ class Inversion(Estimate):
             noise.unit.max(axis=1, keepdims=True),
             (z + 1) * np.sqrt(self._widening),  # stricter, to leave the coverage alone
         )
-        lowest = np.maximum(total - highest.sum(axis=1, keepdims=True) + highest, 0)
-        box = np.stack([lowest, highest])
+        lowest = total - highest.sum(axis=1, keepdims=True) + highest
+        box = np.stack([np.where(lowest > 1e-9 * total, lowest, 0), highest])  # not by rounding
         slack = np.zeros_like(box)
         # Tighter limits leave less room in the blind spot, which tightens the limits in turn.
         for _ in range(1 if self._blind_spot is None else 4):
