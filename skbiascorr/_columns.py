@@ -1,5 +1,6 @@
 """Match the columns of a table of probabilities to the labels that they stand for."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ class Columns:
     labels: Labels
     titles: Labels  # what a frame calls them, such as "p_cat"
     lone: int = 1  # the label that a single column stands for
+    was_reordered: bool = False  # so that the order of a bare array is in doubt
 
     @classmethod
     def of_test_set(
@@ -26,6 +28,7 @@ class Columns:
         given = labels if columns is None else columns
         order = factorize(true, "y_true")[0] if given is None else as_labels(list(given))
         titles = None if n_columns == 1 else column_labels(table, order)
+        was_reordered = False
         if titles is None:
             if columns is None and set(order.tolist()) < set(range(n_columns)):
                 order = np.arange(n_columns)
@@ -34,6 +37,7 @@ class Columns:
             known = positions(titles, order)
             ranks = np.argsort(np.where(known < 0, len(order), known), kind="stable")
             order = titles = titles[ranks]
+            was_reordered = columns is None and bool((np.diff(ranks) < 0).any())
         elif columns is None:
             check_spellings(titles.tolist(), "probabilities", order.tolist(), "y_true")
             raise ValueError(
@@ -45,7 +49,8 @@ class Columns:
                 f"probabilities has {n_columns} columns for the labels {show(order.tolist())}. "
                 "Name each column's class once, with columns= or as the columns of a frame."
             )
-        return cls(order, titles, _named_after(table, order, 1) if n_columns == 1 else 1)
+        lone = _named_after(table, order, 1) if n_columns == 1 else 1
+        return cls(order, titles, lone, was_reordered)
 
     def arrange(self, table: Any, probabilities: Floats, name: str) -> Floats:
         """Put a table's checked values in the order of `labels`."""
@@ -60,6 +65,13 @@ class Columns:
             )
         titles = column_labels(table, self.labels)
         if titles is None:
+            if self.was_reordered:
+                warnings.warn(
+                    f"{name} has no column names, so it is read in the order "
+                    f"{show(self.labels.tolist())}, but the test set's frame had another order. "
+                    "Pass a frame, or build the model with the array's order as columns=.",
+                    stacklevel=2,
+                )
             return probabilities
         known = self.titles if (positions(titles, self.titles) >= 0).all() else self.labels
         order = encode(titles, known, name, "a column of probabilities")

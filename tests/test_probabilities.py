@@ -54,8 +54,12 @@ def test_a_targets_frame_is_matched_to_the_test_sets_columns():
 
 
 def test_an_array_follows_the_classes_whatever_the_order_of_the_test_sets_frame():
-    model = ErrorModel.from_probabilities(Y, pd.DataFrame(TEST, columns=NAMES)[["c", "a", "b"]])
-    assert_allclose(model.quantify(TARGET).class_sizes, EXPECTED)
+    frame = pd.DataFrame(TEST, columns=NAMES)[["c", "a", "b"]]
+    with pytest.warns(UserWarning, match="read in the order 'a', 'b', 'c'"):
+        result = ErrorModel.from_probabilities(Y, frame).quantify(TARGET)
+    assert_allclose(result.class_sizes, EXPECTED)
+    model = ErrorModel.from_probabilities(Y, frame, columns=frame.columns)
+    assert_allclose(model.quantify(TARGET[:, [2, 0, 1]]).class_sizes, EXPECTED)
 
 
 def test_columns_with_other_names_need_their_classes_listed():
