@@ -186,3 +186,9 @@ def test_an_empty_target_has_no_labels(model, target):
 def test_counts_have_no_items_to_label():
     with pytest.raises(ValueError, match="not only their counts"):
         MODEL.quantify_counts([5, 3, 2]).suggest_labels()
+
+
+def test_a_full_audit_of_weighted_items_leaves_nothing_to_assign():
+    for weights in np.random.default_rng(0).random((20, 900)):  # rounding leaves quotas above 0
+        result = MODEL.quantify(TARGET, audit=TRUTH, sample_weight=weights)
+        assert_array_equal(result.suggest_labels().labels, TRUTH)

@@ -28,7 +28,7 @@ def assign(
 
     # Pools of about the same shape are padded to one array and solved together.
     n_wanted = (quotas > 0).sum(axis=1)
-    contested = np.flatnonzero(n_wanted > 1)
+    contested = np.flatnonzero((n_wanted > 1) & (sizes > 0))  # an audit can empty a pool
     lengths = np.ceil(2 ** (np.ceil(3 * np.log2(sizes[contested])) / 3))
     widths = np.minimum(2 ** np.ceil(np.log2(n_wanted[contested])), quotas.shape[1])
     shapes = np.column_stack([lengths, widths]).astype(np.intp)
