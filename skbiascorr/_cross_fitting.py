@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from ._carrying import is_carried, is_trainable
 from ._classifying import Classifiers, chunks
@@ -43,6 +44,8 @@ def plan_folds(
             is_trainable(estimator) or hasattr(estimator, "predict")
         ):
             raise TypeError(f"estimator must be an object with a predict method: {estimator!r}.")
+        if is_trainable(estimator) and is_regressor(estimator):
+            raise TypeError(f"{estimator!r} is a regressor. Pass a classifier, which gives labels.")
     is_keyword = isinstance(cv, str) and cv in ("auto", "prefit")
     as_they_are = [is_keyword and is_carried(estimator, cv) for estimator in estimators]
     splits = [] if all(as_they_are) else make_splits(cv, items, random_state)

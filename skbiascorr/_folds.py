@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from numbers import Integral, Real
 from typing import Any
 
@@ -48,7 +49,28 @@ def make_splits(cv: Any, items: LabelledItems, random_state: Any) -> list[Split]
             "A split in cv tests on rows that it also trains on, which would hide the "
             "classifier's errors. Keep the two sets of rows apart."
         )
+    if len(splits) > 1:
+        _warn_of_untrained_classes(splits, items)
     return splits
+
+
+def _warn_of_untrained_classes(splits: list[Split], items: LabelledItems) -> None:
+    """Error rates from a model that never saw a class do not describe the other folds' models."""
+    counts = np.array(
+        [
+            [np.bincount(items.class_codes[rows], minlength=len(items.classes)) for rows in split]
+            for split in splits
+        ]
+    )
+    trained, tested = counts[:, 0], counts[:, 1]
+    is_untrained = (tested * (trained == 0)).sum(axis=0) > tested.sum(axis=0) / 2
+    if is_untrained.any():
+        warnings.warn(
+            f"Class {show(items.classes[is_untrained].tolist())} is mostly tested in folds that "
+            "were not trained on it, so the sizes and intervals cannot be trusted. Spread each "
+            "class over the folds, with cv='auto' or a splitter that stratifies or shuffles.",
+            stacklevel=2,
+        )
 
 
 def _make_splitter(cv: Any, has_groups: bool, random_state: Any) -> Any:

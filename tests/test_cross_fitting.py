@@ -13,7 +13,7 @@ from sklearn.model_selection import (
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from toy_classifiers import Recording, blobs, covers
 
 from skbiascorr import BiasCorrectedQuantifier
@@ -136,3 +136,15 @@ def test_a_precomputed_kernel_must_be_fitted_first():
     fitted = SVC(kernel="precomputed").fit(kernel[:100, :100], Y[:100])
     quantifier = BiasCorrectedQuantifier(fitted).fit(kernel[100:, :100], Y[100:])
     assert quantifier.confusion_matrix_.sum() == 200
+
+
+def test_folds_that_test_a_class_without_training_on_it_are_warned_of():
+    features, y = blobs([50, 50, 50], seed=0)
+    order = np.argsort(y)
+    with pytest.warns(UserWarning, match="Class 0, 1, 2 is mostly tested in folds"):
+        BiasCorrectedQuantifier(TREE, cv=KFold(3)).fit(features[order], y[order])
+
+
+def test_a_regressor_is_refused():
+    with pytest.raises(TypeError, match="is a regressor"):
+        BiasCorrectedQuantifier(DecisionTreeRegressor(max_depth=2)).fit(X, Y)
