@@ -43,7 +43,9 @@ class Groups:
 
     def position(self, key: Any) -> int:
         if (found := self.find(key)) is None:
-            raise KeyError(f"No single group is {key!r}. The groups are {show(self.names())}.")
+            # Numbers in quotes would suggest that the keys are text.
+            keys = self.index.tolist() if self.index.dtype.kind in "biuf" else self.names()
+            raise KeyError(f"No single group is {key!r}. The groups are {show(keys)}.")
         return found
 
     def find(self, key: Any) -> int | None:

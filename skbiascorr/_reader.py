@@ -1,5 +1,6 @@
 """Turn what a classifier says about items into the arrays that the statistics take."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -40,6 +41,10 @@ class Reader:
         self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
     ) -> Outputs:
         """Read labels or probabilities. `scores` is "recalibrated", "raw", or None for neither."""
+        if isinstance(outputs, Mapping):
+            raise TypeError(
+                "outputs takes one output for each item. For counts, use quantify_counts."
+            )
         if not (are_probabilities or self.are_probabilities(outputs)):
             if y_pred is not None:
                 raise ValueError("y_pred goes with probabilities, but outputs holds labels.")

@@ -229,3 +229,13 @@ def test_the_order_of_a_categorical_does_not_rename_probability_columns():
     truth = pd.Categorical(["low", "high"] * 50, ["low", "high"], ordered=True)
     model = ErrorModel.from_probabilities(truth, [[0.1, 0.9], [0.9, 0.1]] * 50)
     assert_array_equal(model.confusion_matrix, [[50, 0], [0, 50]])
+
+
+def test_the_error_for_an_unknown_key_shows_numeric_keys_as_numbers():
+    with pytest.raises(KeyError, match="The groups are 0, 1, 2"):
+        MODEL.quantify_counts(COUNTS)[7]
+
+
+def test_counts_given_as_items_are_pointed_to_quantify_counts():
+    with pytest.raises(TypeError, match="use quantify_counts"):
+        MODEL.quantify({"a": 31, "b": 69})
