@@ -71,10 +71,13 @@ def read_counts(counts: Any, outputs: Labels, n_classes: int) -> tuple[Groups | 
         counts = counts if is_wide else counts.iloc[:, 0]
     if nw.dependencies.is_into_dataframe(counts):
         return _read_frame(counts, outputs, n_classes)
-    if isinstance(counts, Mapping) or nw.dependencies.is_pandas_series(counts):
+    if nw.dependencies.is_pandas_series(counts):
+        index = counts.index
+        levels = [index.get_level_values(level) for level in range(index.nlevels)]
+        return _read_rows([*levels, counts], list(index.names), outputs, n_classes)
+    if isinstance(counts, Mapping):
         rows = [(*_as_tuple(key), value) for key, value in _flatten(counts)]
-        titles = list(getattr(getattr(counts, "index", None), "names", ()))
-        return _read_rows(list(zip(*rows, strict=True)) or [(), ()], titles, outputs, n_classes)
+        return _read_rows(list(zip(*rows, strict=True)) or [(), ()], [], outputs, n_classes)
 
     if _is_unique_counts(counts, outputs):
         return _read_rows(list(counts), [], outputs, n_classes)
