@@ -109,6 +109,21 @@ def test_badly_calibrated_probabilities_give_unbiased_sizes_that_are_covered():
     assert np.mean(hits) > 0.92
 
 
+def test_a_common_class_with_few_test_items_and_coarse_scores_is_covered():
+    rng = np.random.default_rng(0)
+    votes = np.array([[0.8, 0.14, 0.04, 0.015, 0.004, 0.001], [0.3, 0.27, 0.2, 0.13, 0.07, 0.03]])
+
+    def classify(sizes):  # as five nearest neighbours do, when they were trained on a rare class
+        scores = [rng.choice(6, size, p=own) / 5 for size, own in zip(sizes, votes, strict=True)]
+        return np.repeat([0, 1], sizes), np.concatenate(scores)
+
+    hits = []
+    for _ in range(600):
+        model = ErrorModel.from_probabilities(*classify([280, 20]))
+        hits.append(holds(model.quantify(classify([1000, 1000])[1]).confidence_intervals(), 1000))
+    assert np.mean(hits) > 0.94
+
+
 def test_item_size_scales_sizes_and_intervals():
     model = model_of(200 * RATES)
     items, area = (

@@ -35,9 +35,13 @@ class Features(ABC):
         """How far the labels alone would move the sizes, to first order."""
         return multiply(inverse, multiply((self.rates - self.labelled_rates).mT, sizes))
 
-    def extremes(self, inverse: Floats) -> Floats:
-        """The most and the least that an error which the test set lacks adds to each class."""
-        return np.stack([inverse.max(axis=2), inverse.min(axis=2)])
+    def tails(self, inverse: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+        """What the intervals need of the amounts beyond their variance.
+
+        That is the most and the least that an error which the test set lacks adds to each class,
+        and the third moment of the test set's noise. The full guard does without the second.
+        """
+        return np.stack([inverse.max(axis=2), inverse.min(axis=2)]), np.zeros_like(sizes)
 
     @abstractmethod
     def vectors(self, groups: slice | Indices) -> Floats:
@@ -122,14 +126,20 @@ class Posteriors(Features):
         means = [shares @ self.residuals(inverse, groups) ** 2 for groups in self._batches()]
         return np.concatenate(means).mT
 
-    def extremes(self, inverse: Floats) -> Floats:
+    def tails(self, inverse: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+        sample = self.sample
+        extremes, third_moments = np.empty((2, *sizes.shape)), np.empty_like(sizes)
+        stakes = sizes**3 / sample.sizes**2
+        for groups in self._batches():
+            amounts = inverse[groups] @ self.vectors(groups).mT
+            extremes[:, groups] = amounts.max(axis=2), amounts.min(axis=2)
+            amounts -= (inverse[groups] @ self.rates[groups].mT).take(sample.classes, axis=2)
+            amounts *= amounts**2
+            third_moments[groups] = multiply(amounts, stakes[groups] @ sample.labelled_shares)
         # The inverse's own extremes need a certain score, which a weak classifier never gives.
         # So take a whole item, or part of the largest amount in the test set if that is more.
-        extremes = np.empty((2, *self.class_weights.shape))
-        for groups in self._batches():
-            amounts = _EXTREME_SHARE * inverse[groups] @ self.vectors(groups).mT
-            extremes[:, groups] = amounts.max(axis=2, initial=1), amounts.min(axis=2, initial=0)
-        return extremes
+        most, least = _EXTREME_SHARE * extremes
+        return np.stack([np.maximum(most, 1), np.minimum(least, 0)]), third_moments
 
     def cell_amounts(self, inverse: Floats) -> Floats:
         sample = self.sample

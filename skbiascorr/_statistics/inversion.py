@@ -76,7 +76,7 @@ class Inversion(Estimate):
     def noise(self) -> Noise:
         return Noise(
             self._design.variances,
-            self.features.extremes(self.inverse),
+            *self.features.tails(self.inverse, self.sizes),
             self.sizes,
             self.sample.sizes,
             self.item_size,
