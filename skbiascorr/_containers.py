@@ -63,7 +63,12 @@ def _number_polars(values: Any) -> Numbered:
     import polars as pl
 
     if values.dtype == pl.String:
-        values = values.cast(pl.Enum(values.unique().drop_nulls()))
+        # A sample nearly always has every label, which spares a pass over them all.
+        for seen in (values.gather_every(len(values) // _SAMPLE_SIZE + 1), values):
+            coded = values.cast(pl.Enum(seen.unique().drop_nulls()), strict=False)
+            if coded.null_count() == values.null_count():
+                break
+        values = coded
     if values.dtype not in (pl.Categorical, pl.Enum):
         distinct = values.unique()
         codes = values.replace_strict(distinct, np.arange(len(distinct)))

@@ -54,11 +54,12 @@ def test_every_form_of_label_gives_the_same_numbers(form):
     assert_allclose(model.quantify(form(TARGET)).class_sizes, [30, 70])
 
 
-def test_a_rare_label_in_a_long_array_of_text_is_counted():
+@pytest.mark.parametrize("container", [np.array, pl.Series])
+def test_a_rare_label_in_a_long_column_of_text_is_counted(container):
     labels = np.array(["b", "d"] * 20_000)
     labels[[3, 5, 7]] = "a", "c", "e"
     model = ErrorModel.from_predictions(labels, labels)
-    assert_allclose(model.quantify(labels).output_counts, [1, 20_000, 1, 19_997, 1])
+    assert_allclose(model.quantify(container(labels)).output_counts, [1, 20_000, 1, 19_997, 1])
 
 
 def test_one_and_one_point_zero_are_the_same_class():

@@ -65,15 +65,15 @@ class Noise:
         linear = self.target_effect * own * self.class_item_sizes
         return linear, self.test_effect * own / self.test_sizes
 
-    @property
-    def _skew_slope(self) -> Floats:
+    def _skew_slope(self, widening: Floats) -> Floats:
         """How fast skewed amounts raise the variance towards each limit.
 
         A test set that is short of its hard items understates the size and the variance together.
-        Third moments are noisy, so they count only half where they would narrow the interval.
+        Third moments are noisy, so they count only half where they would narrow the interval, and
+        not at all under drift.
         """
         slope = -SIDES * self.test_effect**2 * ratio(self.third_moments, self.variance)
-        return np.maximum(slope, slope / 2)
+        return np.maximum(slope, slope / 2 * (widening == 1))
 
     def size_limits(self, centres: Floats, z: float, widening: Floats) -> Floats:
         """Keep each size t with `(centre - t)**2 <= z**2 * variance(t)`, as Fieller does.
@@ -95,7 +95,7 @@ class Noise:
         per_item = self.class_item_sizes + 2 * self.sizes / self.test_sizes
         climb = ratio(multiply(others**2, per_item), others.sum(axis=2))
         in_proportion = other_terms[0] + 2 * other_terms[1] * (total - self.sizes)
-        steeper = np.maximum(climb - in_proportion, 0) * (SIDES < 0) + self._skew_slope
+        steeper = np.maximum(climb - in_proportion, 0) * (SIDES < 0) + self._skew_slope(widening)
         squared_z = z**2 * widening
         unguarded = _reach(start, total, own_terms, other_terms, steeper, self.doubt, squared_z)
         halfway = (self.sizes + unguarded) / 2
