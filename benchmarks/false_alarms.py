@@ -32,7 +32,7 @@ def run_case(pool: Pool, items_per_class: int, repeats: range) -> dict:
         result = unwidened = model.quantify(outputs, by=by)
         if (result.drift_pvalue < 0.05).any():
             # No option turns the widening off, so the comparison sets its level to zero.
-            with patch("skbiascorr._statistics.inversion.LEVEL", 0.0):
+            with patch("skbiascorr._statistics.methods.inversion.LEVEL", 0.0):
                 unwidened = model.quantify(outputs, by=by)
         pvalues.append(result.drift_pvalue)
         intervals = (each.confidence_intervals(of="proportions") for each in (result, unwidened))

@@ -1,14 +1,14 @@
 """Correct the class counts of a classifier, with intervals that cover."""
 
-from ._audit import select_audit
-from ._contrast import Contrast
-from ._error_model import ErrorModel
-from ._pipelines import quantify
-from ._plan import LabellingPlan
-from ._quantification import Quantification
-from ._quantifier import BiasCorrectedQuantifier
-from ._selector import MaxDeterminantSelector
-from ._suggestion import SuggestedLabels
+from ._estimators.pipelines import quantify
+from ._estimators.quantifier import BiasCorrectedQuantifier
+from ._estimators.selector import MaxDeterminantSelector
+from ._model.audit import select_audit
+from ._model.error_model import ErrorModel
+from ._results.contrast import Contrast
+from ._results.labelling_plan import LabellingPlan
+from ._results.quantification import Quantification
+from ._results.suggested_labels import SuggestedLabels
 from .exceptions import DriftWarning, IdentifiabilityWarning
 
 __all__ = [

@@ -100,7 +100,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Folds:
+class InMemoryItems:
     """The same items in memory, as each fold model classified them."""
 
     folds: Sequence[Items]
@@ -111,8 +111,8 @@ class Folds:
             return sums[0]
         return tuple(np.mean(parts, axis=0) for parts in zip(*sums, strict=True))
 
-    def pooled(self, n_strata: int) -> "Folds":
-        return Folds([items.pooled(n_strata) for items in self.folds])
+    def pooled(self, n_strata: int) -> "InMemoryItems":
+        return InMemoryItems([items.pooled(n_strata) for items in self.folds])
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Target:
     @property
     def folds(self) -> Sequence[Items]:
         """The items, if they are in memory."""
-        return self.source.folds if isinstance(self.source, Folds) else ()
+        return self.source.folds if isinstance(self.source, InMemoryItems) else ()
 
     @property
     def clustered(self) -> bool:

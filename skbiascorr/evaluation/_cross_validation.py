@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._folds import Split, make_splits
-from .._labelled import LabelledItems
-from .._numbers import normal_quantile
-from .._progress import show_progress
-from .._resampling import SampleResults
-from .._training import train_copy
+from .._estimators.fit_data import FitData
+from .._estimators.progress import show_progress
+from .._estimators.sampled_targets import SampleResults
+from .._estimators.splits import Split, make_splits
+from .._estimators.training import train_copy
+from .._inputs.checks import normal_quantile
 from ._metrics import distance_outside
 from ._protocols import SamplingProtocol, check_protocol
 from ._scoring import INTERVAL_METRICS, POINT_METRICS, measure, run_protocol
@@ -92,7 +92,7 @@ def cross_validate_quantifier(
 
     protocol = check_protocol(protocol)
     normal_quantile(confidence_level)  # Refuses a level such as 95.
-    items = LabelledItems.check(X, y, groups=groups, strata=strata)
+    items = FitData.check(X, y, groups=groups, strata=strata)
     splits = make_splits(cv, items, random_state)
     seeds = check_random_state(random_state).randint(2**31 - 1, size=len(splits))
     folds = Parallel(n_jobs, return_as="generator")(
@@ -143,7 +143,7 @@ def summarize_errors(table: pd.DataFrame, *, confidence_level: float = 0.95) -> 
 
 def _evaluate_fold(
     estimator: Any,
-    items: LabelledItems,
+    items: FitData,
     split: Split,
     protocol: SamplingProtocol,
     confidence_level: float,

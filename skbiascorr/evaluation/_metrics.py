@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 from sklearn.utils import check_scalar
 
-from .._numbers import normal_quantile
+from .._inputs.checks import normal_quantile
 
 # Rounding must not decide whether a limit that equals the truth covers it.
 ROUNDING = 1e-9

@@ -14,16 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from .._groups import read_keys
-from .._labels import factorize
-from .._resampling import (
+from .._estimators.sampled_targets import (
     DEFAULT_SAMPLE_SIZE,
     DEFAULT_SAMPLES,
     draw_dirichlet,
     draw_with_sizes,
     positions_by_code,
 )
-from .._rows import count_rows
+from .._inputs.groups import read_keys
+from .._inputs.labels import factorize
+from .._inputs.rows import count_rows
 
 MOST_GRID_SAMPLES = 100_000
 

@@ -10,10 +10,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._labelled import LabelledItems
-from .._numbers import normal_quantile
-from .._pipelines import reach_quantifier
-from .._resampling import SampleResults, quantify_samples
+from .._estimators.fit_data import FitData
+from .._estimators.pipelines import reach_quantifier
+from .._estimators.sampled_targets import SampleResults, quantify_samples
+from .._inputs.checks import normal_quantile
 from . import _metrics
 from ._protocols import SamplingProtocol, check_protocol
 
@@ -100,7 +100,7 @@ class QuantificationScorer:
         groups: ArrayLike | None = None,
         strata: ArrayLike | None = None,
     ) -> float:
-        pool = LabelledItems.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
+        pool = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
         level = self.confidence_level if self.metric in INTERVAL_METRICS else None
         _, results = run_protocol(estimator, pool, self.protocol, level, self.random_state)
         value = measure(self.metric, results, self.confidence_level)
@@ -116,7 +116,7 @@ class QuantificationScorer:
 
 def run_protocol(
     estimator: Any,
-    pool: LabelledItems,
+    pool: FitData,
     protocol: SamplingProtocol,
     confidence_level: float | None,
     seed: int,

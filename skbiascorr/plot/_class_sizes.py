@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._labels import Labels
-from .._numbers import check_option
-from .._pipelines import quantify
-from .._quantification import Quantification
+from .._estimators.pipelines import quantify
+from .._inputs.checks import check_option
+from .._inputs.labels import Labels
+from .._results.quantification import Quantification
 from .._statistics.arrays import Floats, ratio
 from . import _layout
 from ._layout import CORRECTED, PLAIN_TEXT, RAW

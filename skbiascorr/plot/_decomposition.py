@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._numbers import check_option
-from .._pipelines import quantify
-from .._quantification import Quantification
-from .._report import format_intervals, format_numbers
+from .._estimators.pipelines import quantify
+from .._inputs.checks import check_option
+from .._results.formatting import format_intervals, format_numbers
+from .._results.quantification import Quantification
 from .._statistics.arrays import Flags, Floats, ratio
 from . import _layout
 from ._layout import PLAIN_TEXT

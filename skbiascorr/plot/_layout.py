@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._labels import Labels, show
-from .._quantification import Quantification
+from .._inputs.labels import Labels, show
+from .._results.quantification import Quantification
 from .._statistics.arrays import Floats, Indices
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from .._labels import show
-from .._numbers import check_option
+from .._inputs.checks import check_option
+from .._inputs.labels import show
 from ..evaluation import cross_validate_quantifier
 from . import _layout
 from ._layout import CORRECTED, RAW

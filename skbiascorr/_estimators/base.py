@@ -1,0 +1,220 @@
+"""What the quantifier and the selector both offer once they are fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._inputs.rows import is_dask
+from .._model.error_model import ErrorModel
+from .._results.quantification import Quantification
+from .cross_fitting import PooledFolds
+from .fit_data import FitData
+from .predictions import Predictions
+from .prefit import CarryingEstimator, as_candidates, is_trainable
+from .sampled_targets import draw_dirichlet, quantify_samples
+
+
+class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
+    """Classify `X`, and hand the outputs to an error model."""
+
+    verbose: int
+
+    # These describe how the items were sampled, so leaving them out is never what the user meant.
+    __metadata_request__fit: ClassVar = {"groups": True, "strata": True}
+    __metadata_request__score: ClassVar = {"strata": True}
+
+    def quantify(
+        self,
+        X: Any,
+        *,
+        by: Any = None,
+        audit: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+    ) -> Quantification:
+        """Classify the target once, and return everything that is known of its class sizes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list, with n_items rows
+            The target, in the form that the classifier takes. A Dask array, series or frame is
+            classified a partition at a time, and the other arguments are then Dask's too.
+        by : array-like of shape (n_items,) or frame, default=None
+            Keys that split the target into groups, each with its own answer.
+        audit : array-like of shape (n_items,), default=None
+            True labels of a random sample of the items, and missing values for the others.
+        sample_weight : array-like of shape (n_items,), default=None
+            How much each item counts for, such as its area.
+        strata : array-like of shape (n_items,), default=None
+            Each item's stratum, if `fit` was given strata.
+        clusters : array-like of shape (n_items,), default=None
+            Items that share a value are not independent.
+
+        Returns
+        -------
+        Quantification
+        """
+        options = {
+            "by": by,
+            "audit": audit,
+            "sample_weight": sample_weight,
+            "strata": strata,
+            "clusters": clusters,
+        }
+        if is_dask(X):
+            classify = self._partition_classifier()
+            return self.error_model_._quantify_partitions(X, classify, **options)
+        predictions = self._classify(X)
+        if audit is not None:  # An audited item has one true label, to set against one output.
+            predictions = predictions.consensus()
+        return self.error_model_._quantify_folds(*predictions.for_error_model(), **options)
+
+    def predict_class_sizes(self, X: Any, **options: Any) -> np.ndarray:
+        """Estimate how many items of the target belong to each class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+        **options
+            Those of `quantify`. With `by`, the result gains a leading axis.
+
+        Returns
+        -------
+        ndarray of shape (n_classes,)
+        """
+        return self.quantify(X, **options).class_sizes
+
+    def predict_error_decomposition(self, X: Any, **options: Any) -> np.ndarray:
+        """Estimate the target's confusion matrix, with true classes in rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+        **options
+            Those of `quantify`. With `by`, the result gains a leading axis.
+
+        Returns
+        -------
+        ndarray of shape (n_classes, n_outputs)
+        """
+        return self.quantify(X, **options).error_decomposition
+
+    def confidence_intervals(self, X: Any, **options: Any) -> np.ndarray:
+        """Return lower and upper limits, by default 95% limits for the class sizes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list
+        **options
+            Those of `Quantification.confidence_intervals` (`confidence_level`, `of`, `scope`,
+            `method`, `random_state`), and those of `quantify`.
+
+        Returns
+        -------
+        ndarray of shape (n_classes, 2), or the shape of `of` with a last axis (low, high)
+        """
+        of_target = {"by", "audit", "sample_weight", "strata", "clusters"} & options.keys()
+        result = self.quantify(X, **{name: options.pop(name) for name in of_target})
+        return result.confidence_intervals(**options)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the classifier's label for each item, or the consensus of the fold models.
+
+        These labels are not corrected: counting them gives the biased counts.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list, with n_items rows
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
+        check_is_fitted(self)
+        classifiers = self._classifiers
+        if len(classifiers.estimators) == 1:
+            classifiers = replace(classifiers, reads_scores=False, reads_labels=True)
+        return classifiers.classify(X, self.verbose).predicted_labels()
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> float:
+        """Measure quantification, not accuracy, under changes of class mix.
+
+        It draws 100 samples of 500 of the items, with class mixes spread evenly over all that are
+        possible. The draws are seeded, so every quantifier meets the same ones.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, frame or list, with n_items rows
+            Items that neither the classifier nor `fit` has seen.
+        y : array-like of shape (n_items,)
+        sample_weight : array-like of shape (n_items,), default=None
+        strata : array-like of shape (n_items,), default=None
+
+        Returns
+        -------
+        float
+            1 minus the mean total variation between true and estimated proportions. 1 is best.
+        """
+        items = FitData.check(X, y, sample_weight=sample_weight, strata=strata)
+        outputs = self._classify(items.X)
+        samples = draw_dirichlet(items.class_codes, np.random.default_rng(0))
+        results = quantify_samples(self.error_model_, outputs, items, samples)
+        errors = np.abs(results.estimated_sizes - results.true_sizes) / results.totals
+        return float(1 - errors.sum(axis=1).mean() / 2)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features that the classifier was trained on."""
+        return self.estimators_[0].n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the features that the classifier was trained on."""
+        return self.estimators_[0].feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        classifiers = [
+            candidate.estimator if isinstance(candidate, FrozenEstimator) else candidate
+            for candidate in as_candidates(self.estimator)
+        ]
+        inputs = [get_tags(each).input_tags for each in classifiers if is_trainable(each)]
+        tags.input_tags.sparse = all(accepted.sparse for accepted in inputs)
+        tags.input_tags.allow_nan = all(accepted.allow_nan for accepted in inputs)
+        tags.input_tags.positive_only = any(accepted.positive_only for accepted in inputs)
+        return tags
+
+    def _classify(self, X: Any) -> Predictions:
+        check_is_fitted(self)
+        return self._classifiers.classify(X, self.verbose)
+
+    def _partition_classifier(self, steps: Sequence[Any] = ()) -> Callable[[Any], Any]:
+        """Return what a worker applies to its rows. It holds the classifiers, but no test set."""
+        check_is_fitted(self)
+        return partial(self._classifiers.outputs_after, steps)
+
+    def _set_fitted(self, folds: PooledFolds, error_model: ErrorModel) -> None:
+        self._classifiers = folds.classifiers
+        self.estimators_ = folds.classifiers.estimators
+        self.prefit_ = folds.prefit
+        self.error_model_ = error_model
+        self.classes_ = error_model.classes
+        self.confusion_matrix_ = error_model.confusion_matrix
+        self.error_rates_ = error_model.error_rates

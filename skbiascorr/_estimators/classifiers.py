@@ -1,0 +1,81 @@
+"""Turn `X` into outputs, a chunk at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import indexable
+
+from .._inputs.rows import count_rows, refuse_dask, take_rows
+from .predictions import Predictions
+from .progress import show_progress
+from .scores import read_outputs, to_probabilities, transform
+
+# Enough to hide a classifier's cost per call, and few enough to bound its working memory.
+CHUNK_ROWS = 32_768
+
+
+@dataclass(frozen=True)
+class Classifiers:
+    """Fitted classifiers and the way to read them. It pickles, and applies to any run of rows.
+
+    Attributes
+    ----------
+    estimators : list
+        One fitted classifier, or one for each fold.
+    columns : ndarray of shape (n_columns,)
+        The labels that the probabilities follow.
+    reads_scores, reads_labels : bool
+        Whether to ask for scores, and whether to call `predict`.
+    margin_scale : float
+        What `decision_function` is divided by before the softmax.
+    """
+
+    estimators: list[Any]
+    columns: np.ndarray
+    reads_scores: bool
+    reads_labels: bool
+    margin_scale: float = 1.0
+
+    def classify(self, X: Any, verbose: int = 0) -> Predictions:
+        """Return every classifier's outputs for the rows of `X`."""
+        return Predictions.concatenate(
+            [self._classify_chunk(chunk) for chunk in chunks(X, verbose)]
+        )
+
+    def outputs_after(self, steps: Sequence[Any], X: Any) -> tuple[list[Any], list[Any] | None]:
+        """Return each classifier's `outputs` and `y_pred` for rows that pass through `steps`."""
+        return self.classify(transform(steps, X)).for_error_model()
+
+    def _classify_chunk(self, X: Any) -> Predictions:
+        if count_rows(X) == 0:  # Classifiers refuse an empty target, but its answer is known.
+            no_probabilities = [np.empty((0, len(self.columns)))] * len(self.estimators)
+            return Predictions(
+                self.columns,
+                no_probabilities if self.reads_scores else None,
+                [self.columns[:0]] * len(self.estimators) if self.reads_labels else None,
+            )
+        wanted = {"labels": self.reads_labels, "scores": self.reads_scores}
+        outputs = [read_outputs(each, X, self.columns, **wanted) for each in self.estimators]
+        labels = [own for own, _ in outputs] if self.reads_labels else None
+        probabilities = None
+        if self.reads_scores:
+            probabilities = [
+                to_probabilities(estimator, scores, self.columns, self.margin_scale)
+                for estimator, (_, scores) in zip(self.estimators, outputs, strict=True)
+            ]
+        return Predictions(self.columns, probabilities, labels)
+
+
+def chunks(X: Any, verbose: int = 0) -> Iterable[Any]:
+    """Yield consecutive runs of the rows of `X`, or `X` itself if it is small."""
+    refuse_dask(X)
+    (X,) = indexable(X)
+    starts = range(0, max(count_rows(X), 1), CHUNK_ROWS)
+    for start in show_progress(
+        starts, total=len(starts), description="Classifying", verbose=verbose
+    ):
+        yield X if len(starts) == 1 else take_rows(X, slice(start, start + CHUNK_ROWS))

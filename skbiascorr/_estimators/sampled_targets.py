@@ -1,0 +1,129 @@
+"""Draw targets with known class sizes from labelled items, and quantify them together."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._inputs.labels import encode
+from .._model.error_model import ErrorModel
+from ..exceptions import DriftWarning, IdentifiabilityWarning
+from .fit_data import FitData, pick
+from .predictions import Predictions
+
+DEFAULT_SAMPLES = 100
+DEFAULT_SAMPLE_SIZE = 500
+MOST_VALUES_AT_ONCE = 20_000_000
+
+
+@dataclass(frozen=True)
+class SampleResults:
+    """Arrays of shape (n_samples, n_classes), in items; the intervals add a last axis."""
+
+    true_sizes: np.ndarray
+    estimated_sizes: np.ndarray
+    output_counts: np.ndarray
+    intervals: np.ndarray
+    has_repeats: np.ndarray
+
+    @property
+    def totals(self) -> np.ndarray:
+        """The size of each sample, of shape (n_samples, 1)."""
+        return self.true_sizes.sum(axis=1, keepdims=True)
+
+
+def positions_by_code(codes: np.ndarray) -> list[np.ndarray]:
+    """Return the positions that hold each code, leaving out the codes that never occur."""
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+def draw_with_sizes(
+    members: Sequence[np.ndarray], class_sizes: Iterable[np.ndarray], rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Draw one sample for each row of class sizes, from the positions of each class's items.
+
+    A sample repeats items only if some class has too few, and is then drawn with replacement
+    throughout, so that its variance has one form.
+    """
+    available = np.array([len(rows) for rows in members])
+    samples = []
+    for sizes in class_sizes:
+        replace = bool(np.any(sizes > available))
+        present = np.flatnonzero(sizes).tolist()
+        drawn = [rng.choice(members[c], sizes[c], replace=replace) for c in present]
+        samples.append(np.concatenate(drawn))
+    return samples
+
+
+def draw_dirichlet(
+    class_codes: np.ndarray,
+    rng: np.random.Generator,
+    n_samples: int = DEFAULT_SAMPLES,
+    sample_size: int = DEFAULT_SAMPLE_SIZE,
+    concentration: float = 1.0,
+) -> list[np.ndarray]:
+    """Draw samples whose class mixes follow a symmetric Dirichlet distribution."""
+    members = positions_by_code(class_codes)
+    mixes = rng.dirichlet(np.full(len(members), concentration), n_samples)
+    return draw_with_sizes(members, rng.multinomial(sample_size, mixes), rng)
+
+
+def quantify_samples(
+    model: ErrorModel,
+    outputs: Predictions,
+    pool: FitData,
+    samples: Sequence[np.ndarray],
+    confidence_level: float | None = None,
+) -> SampleResults:
+    """Quantify samples of a pool that was classified once.
+
+    The intervals are NaN, and cost nothing, without a `confidence_level`.
+    """
+    if model.test_set == "from_target" and model.method == "reclassification":
+        raise ValueError(
+            "A quantifier with test_set='from_target' describes that one target, so it cannot be "
+            "scored on others. Use test_set='separate' to score or cross-validate."
+        )
+    n_classes = len(model.classes)
+    class_codes = encode(pool.y, model.classes, "y", "a class")
+    true_sizes = np.array(
+        [
+            np.bincount(class_codes[rows], pick(pool.sample_weight, rows), n_classes)
+            for rows in samples
+        ]
+    )
+    has_repeats = np.array([len(np.unique(rows)) < len(rows) for rows in samples])
+    estimated_sizes, output_counts = np.empty((2, len(samples), n_classes))
+    intervals = np.full((len(samples), n_classes, 2), np.nan)
+
+    # Repeated items carry the pool's own sampling noise, which is no fault of the quantifier.
+    pool_sizes = np.bincount(class_codes, minlength=n_classes)
+    resampling_model = model._allowing_for_pool(np.where(pool_sizes, pool_sizes, np.inf))
+    values_per_sample = max(map(len, samples)) * outputs.values_per_item + n_classes**2
+    batch_size = max(MOST_VALUES_AT_ONCE // values_per_sample, 1)
+    for chosen, chosen_model in [(~has_repeats, model), (has_repeats, resampling_model)]:
+        for start in range(0, chosen.sum(), batch_size):
+            batch = np.flatnonzero(chosen)[start : start + batch_size]
+            rows = np.concatenate([samples[sample] for sample in batch])
+            with warnings.catch_warnings():
+                # The errors that these warn of are being measured, against the true labels.
+                warnings.simplefilter("ignore", DriftWarning)
+                warnings.simplefilter("ignore", IdentifiabilityWarning)
+                result = chosen_model._quantify_folds(
+                    *outputs.take(rows).for_error_model(),
+                    by=np.repeat(batch, [len(samples[sample]) for sample in batch]),
+                    sample_weight=pick(pool.sample_weight, rows),
+                    strata=pick(pool.strata, rows),
+                    clusters=pick(pool.groups, rows),
+                )
+                estimated_sizes[batch] = result.class_sizes
+                output_counts[batch] = result.output_counts[:, :n_classes]
+                if confidence_level is not None:
+                    intervals[batch] = result.confidence_intervals(
+                        confidence_level=confidence_level
+                    )
+    return SampleResults(true_sizes, estimated_sizes, output_counts, intervals, has_repeats)

@@ -1,0 +1,255 @@
+"""Choose the classifier whose corrected counts will vary least."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._inputs.checks import check_option
+from .._model.error_model import ErrorModel, _resolve
+from .base import BaseQuantifier
+from .criteria import CRITERIA, Rating, tabulate, with_one_hot_probabilities
+from .cross_fitting import PooledFolds, plan_folds, run_fold
+from .fit_data import FitData
+from .prefit import is_carried
+from .progress import show_progress
+from .quantifier import BiasCorrectedQuantifier
+from .scores import has_scores
+from .training import train_copy
+
+Result = TypeVar("Result")
+
+
+class AllCandidatesFailedError(ValueError, TypeError):
+    """Caught as either kind of error, since bad data makes classifiers raise either."""
+
+
+class MaxDeterminantSelector(BaseQuantifier):
+    """Choose among classifiers by the determinant of their error rates, then quantify.
+
+    Correcting counts divides by that determinant, so the largest one promises the least variance,
+    before any target is seen. Every candidate is tested on the same rows and folds, and scored on
+    its pooled out-of-fold matrix. The fitted selector has the methods of the winner's quantifier.
+
+    Parameters
+    ----------
+    estimator : classifier or list of classifiers
+        One classifier to try with each setting of `param_grid`, or the candidates themselves,
+        fitted or not.
+    param_grid : dict or list of dicts, default=None
+        Settings to try, as in `GridSearchCV`.
+    method : str, default="auto"
+        The correction method, as in `BiasCorrectedQuantifier`.
+    criterion : {"determinant", "ratio_to_tp_determinant", "variance"}, default="determinant"
+        The absolute determinant of the error rates, that of the errors' ratios to true positives,
+        or the variance predicted over all class mixes, negated so that greater is better.
+    cv : "auto", "prefit", int, float, splitter or list of splits, default="auto"
+        As in `BiasCorrectedQuantifier`: under "auto", only unfitted candidates are trained.
+    labels : array-like of shape (n_classes,), default=None
+        As in `BiasCorrectedQuantifier`.
+    refit : bool, default=True
+        Whether to train `best_estimator_` on all the data. Quantifying never needs it.
+    n_jobs : int, default=None
+        How many fits to run at once. It does not change the result.
+    random_state : int, RandomState instance or None, default=None
+        As in `BiasCorrectedQuantifier`.
+    verbose : int, default=0
+        Shows progress bars. They need tqdm.
+    error_score : "raise" or float, default=np.nan
+        The score of a candidate that raises. It is reported in a warning and ranked last.
+
+    Attributes
+    ----------
+    best_index_ : int
+    best_params_ : dict
+        For a list of candidates, `{"estimator": winner}`.
+    best_score_ : float
+    best_estimator_ : classifier
+        The winner. One that needed training is unfitted here unless `refit` is set.
+    best_quantifier_ : BiasCorrectedQuantifier
+        The winner's quantifier. Its fitted attributes are also the selector's.
+    cv_results_ : dict of ndarray
+        A row per candidate: `params`, `param_*`, `mean_fit_time`, `mean_test_score`,
+        `rank_test_score`, each criterion by its name, `log_determinant` and `accuracy`. Ranks come
+        from logarithms, so they hold where determinants underflow to zero.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = DecisionTreeClassifier(random_state=0)
+    >>> MaxDeterminantSelector(tree, {"max_depth": [1, 3]}).fit(X, y).best_params_
+    {'max_depth': 3}
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        *,
+        method: str = "auto",
+        criterion: str = "determinant",
+        cv: Any = "auto",
+        labels: ArrayLike | None = None,
+        refit: bool = True,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        error_score: float | str = np.nan,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.method = method
+        self.criterion = criterion
+        self.cv = cv
+        self.labels = labels
+        self.refit = refit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.error_score = error_score
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> MaxDeterminantSelector:
+        """Test every candidate, and keep the best one's quantifier.
+
+        The arguments are those of `BiasCorrectedQuantifier.fit`.
+
+        Returns
+        -------
+        self
+        """
+        self._check_options()
+        params, candidates = self._list_candidates()
+        items = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
+        use_one_hot = self.method == "auto" and any(map(has_scores, candidates))
+
+        ratings: list[Rating] = []
+        failures, best = [], None
+        for folds in self._run_folds(candidates, items):
+            outcome = self._rate(folds, items, use_one_hot)
+            if isinstance(outcome, str):
+                failures.append(outcome)
+                ratings.append(Rating.failure(float(self.error_score)))
+                continue
+            rating, pooled, error_model = outcome
+            # Only the leader's fold models are kept, so memory does not grow with the grid.
+            if best is None or rating.key > ratings[best[0]].key:
+                best = len(ratings), pooled, error_model
+            ratings.append(rating)
+
+        summary = "\n".join(f"{n} with:\n{error}" for error, n in Counter(failures).items())
+        if best is None:
+            raise AllCandidatesFailedError(f"All {len(candidates)} candidates failed, {summary}")
+        if failures:
+            message = f"{len(failures)} of {len(candidates)} candidates failed, {summary}"
+            warnings.warn(message, FitFailedWarning, stacklevel=2)
+
+        self.best_index_, pooled, error_model = best
+        self.cv_results_ = tabulate(params, ratings, self.criterion)
+        self.best_params_ = params[self.best_index_]
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self._keep_winner(candidates[self.best_index_], pooled, error_model)
+        return self
+
+    def _check_options(self) -> None:
+        _resolve(self.method, "separate", 0.0, has_probabilities=True)
+        check_option(self.criterion, "criterion", CRITERIA)
+        if not (self.error_score == "raise" or isinstance(self.error_score, Real)):
+            raise ValueError(f"error_score must be 'raise' or a number, not {self.error_score!r}.")
+
+    def _list_candidates(self) -> tuple[list[dict[str, Any]], list[Any]]:
+        """Return each candidate's parameters, and the candidates."""
+        if isinstance(self.estimator, list | tuple):
+            if self.param_grid is not None or not self.estimator:
+                raise ValueError(
+                    "Give either one classifier and a param_grid, or a list of at least one "
+                    "classifier and no param_grid."
+                )
+            return [{"estimator": candidate} for candidate in self.estimator], [*self.estimator]
+        if not self.param_grid:
+            return [{}], [self.estimator]
+        if is_carried(self.estimator, self.cv):
+            raise ValueError(
+                "param_grid cannot apply to a classifier that is used as it is and never "
+                "retrained. Pass an unfitted classifier, set cv=5, or list fitted candidates."
+            )
+        params = list(ParameterGrid(self.param_grid))
+        return params, [
+            clone(self.estimator).set_params(**clone(setting, safe=False)) for setting in params
+        ]
+
+    def _run_folds(self, candidates: list[Any], items: FitData) -> Iterator[list[Any]]:
+        """Yield each candidate's folds, with a traceback in place of any that failed."""
+        plans = plan_folds(candidates, self.cv, items, self.random_state)
+        folds = Parallel(self.n_jobs, return_as="generator")(
+            delayed(_attempt)(self.error_score, run_fold, candidate, items, split, self.method)
+            for candidate, splits in zip(candidates, plans, strict=True)
+            for split in splits
+        )
+        total = sum(map(len, plans))
+        folds = iter(show_progress(folds, total=total, description="Fitting", verbose=self.verbose))
+        for splits in plans:
+            yield list(islice(folds, len(splits)))
+        next(folds, None)  # Lets joblib and the bar finish.
+
+    def _rate(
+        self, folds: list[Any], items: FitData, use_one_hot: bool
+    ) -> tuple[Rating, PooledFolds, ErrorModel] | str:
+        """Return a candidate's rating and what its quantifier needs, or why it failed."""
+        for fold in folds:
+            if isinstance(fold, str):
+                return fold
+        pooled = PooledFolds.pool(folds, items)
+        # Not a mere failure: the other candidates were probably trained on these rows too.
+        pooled.refuse_training_rows(self.cv)
+
+        def learn() -> tuple[Rating, PooledFolds, ErrorModel]:
+            error_model = rated = pooled.learn_errors(labels=self.labels, method=self.method)
+            if use_one_hot and error_model.method != "probabilistic":
+                rated = with_one_hot_probabilities(pooled).learn_errors(labels=error_model.classes)
+            return Rating.of(rated, folds, self.criterion), pooled, error_model
+
+        return _attempt(self.error_score, learn)
+
+    def _keep_winner(self, winner: Any, pooled: PooledFolds, error_model: ErrorModel) -> None:
+        if pooled.prefit:
+            self.best_estimator_ = pooled.classifiers.estimators[0]
+        else:
+            self.best_estimator_ = train_copy(winner, pooled.items) if self.refit else clone(winner)
+        shared = ("method", "cv", "labels", "n_jobs", "random_state", "verbose")
+        self.best_quantifier_ = BiasCorrectedQuantifier(
+            winner, **{name: getattr(self, name) for name in shared}
+        )
+        self.best_quantifier_._set_fitted(pooled, error_model)
+        self._set_fitted(pooled, error_model)
+
+
+def _attempt(error_score: float | str, work: Callable[..., Result], *args: Any) -> Result | str:
+    """Return what `work` returns, or its traceback if it raises and failures are tolerated."""
+    try:
+        return work(*args)
+    except Exception:
+        if error_score == "raise":
+            raise
+        return traceback.format_exc()

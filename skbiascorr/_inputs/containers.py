@@ -1,0 +1,120 @@
+"""Number the values of a column, by the fastest route that its container offers."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import count, islice
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from .._statistics.arrays import Indices
+
+Numbered = tuple[NDArray[Any], Indices]
+
+_SAMPLE_SIZE = 2**12
+
+
+def number_values(values: Any, name: str) -> Numbered:
+    """Candidate values, some perhaps unused or missing, and each item's position among them."""
+    if not isinstance(values, np.ndarray):
+        if nw.dependencies.is_into_dataframe(values):
+            frame = nw.from_native(values, eager_only=True)
+            if frame.shape[1] != 1:
+                raise _shape_error(name, frame.shape)
+            values = frame[:, 0].to_native()
+        if hasattr(values, "factorize") and _is_boxed(values.dtype):
+            return _number_pandas(values)
+        if nw.dependencies.is_polars_series(values) and not values.dtype.is_numeric():
+            return _number_polars(values)
+        # numpy would turn a list of 1, "a" and nan into text.
+        if isinstance(values, list | tuple):
+            if not values or not isinstance(values[0], list | np.ndarray):
+                return _number_objects(values)
+            values = np.array(values, object)
+    if np.ma.isMaskedArray(values):
+        values = np.array(values.tolist(), object)  # None where it was masked
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise _shape_error(name, array.shape)
+    return _number_array(array)
+
+
+def _is_boxed(dtype: Any) -> bool:
+    return not isinstance(dtype, np.dtype) or dtype.kind == "O"
+
+
+def _number_pandas(values: Any) -> Numbered:
+    if values.dtype == "category":
+        categorical = getattr(values, "array", values)
+        codes, distinct = categorical.codes, categorical.categories
+    else:
+        codes, distinct = values.factorize()
+    if codes.min(initial=0) >= 0:
+        return _objects(distinct.tolist()), codes
+    # pandas codes a missing value as -1.
+    return _objects([*distinct, None]), np.where(codes < 0, np.intp(len(distinct)), codes)
+
+
+def _number_polars(values: Any) -> Numbered:
+    import polars as pl
+
+    if values.dtype == pl.String:
+        # A sample nearly always has every label, which spares a pass over them all.
+        for seen in (values.gather_every(len(values) // _SAMPLE_SIZE + 1), values):
+            coded = values.cast(pl.Enum(seen.unique().drop_nulls()), strict=False)
+            if coded.null_count() == values.null_count():
+                break
+        values = coded
+    if values.dtype not in (pl.Categorical, pl.Enum):
+        distinct = values.unique()
+        codes = values.replace_strict(distinct, np.arange(len(distinct)))
+        return _objects(distinct.to_list()), codes.to_numpy()
+    codes = values.to_physical()
+    candidates = list(islice(values.dtype.categories, (codes.max() or 0) + 1))
+    if values.has_nulls():
+        codes = codes.cast(pl.Int64).fill_null(len(candidates))
+        candidates.append(None)
+    return _objects(candidates), codes.to_numpy()
+
+
+def _number_array(array: NDArray[Any]) -> Numbered:
+    kind = array.dtype.kind
+    if kind == "b":
+        return np.array([False, True]), array.view(np.uint8)
+    if kind in "OT":
+        return _number_objects(array)
+    if kind in "iuf" and len(array):
+        least, most = array.min(), array.max()
+        # Whole numbers in a narrow range are their own codes.
+        if float(most) - float(least) < 16 + min(len(array), 2**20) and abs(float(most)) < 2**53:
+            whole = array.astype(np.intp, copy=False)
+            if kind != "f" or (whole == array).all():
+                return np.arange(int(least), int(most) + 1), whole - int(least) if least else whole
+    if len(array) <= 4 * _SAMPLE_SIZE:
+        return np.unique(array, return_inverse=True)
+
+    # Looking items up among a sample's values is far quicker than sorting them all.
+    common = np.unique(array[:: len(array) // _SAMPLE_SIZE])
+    codes = common[:-1].searchsorted(array)
+    missed = np.flatnonzero(common.take(codes) != array)
+    rare, rare_codes = np.unique(array[missed], return_inverse=True)
+    codes[missed] = len(common) + rare_codes
+    return np.concatenate([common, rare]), codes
+
+
+def _number_objects(values: Collection[Any]) -> Numbered:
+    index: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
+    return _objects(index), codes
+
+
+def _objects(values: Collection[Any]) -> NDArray[Any]:
+    return np.fromiter(values, object, len(values))
+
+
+def _shape_error(name: str, shape: tuple[int, ...]) -> ValueError:
+    return ValueError(f"{name} must hold one label for each item, but its shape is {shape}.")

@@ -1,0 +1,88 @@
+"""Match the columns of a table of probabilities to the labels that they stand for."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._statistics.arrays import Floats
+from .labels import Labels, as_labels, check_spellings, encode, factorize, positions, show
+from .tables import column_labels
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The labels in the order of a bare array. Frames are matched by name."""
+
+    labels: Labels
+    titles: Labels  # what a frame calls them, such as "p_cat"
+    lone: int = 1  # the label that a single column stands for
+    was_reordered: bool = False  # so that the order of a bare array is in doubt
+
+    @classmethod
+    def of_test_set(
+        cls, table: Any, n_columns: int, columns: Any, labels: Any, true: Labels
+    ) -> "Columns":
+        """Follow `columns`, or else `labels`, or else the sorted classes, as classifiers do."""
+        given = labels if columns is None else columns
+        order = factorize(true, "y_true")[0] if given is None else as_labels(list(given))
+        titles = None if n_columns == 1 else column_labels(table, order)
+        was_reordered = False
+        if titles is None:
+            if columns is None and set(order.tolist()) < set(range(n_columns)):
+                order = np.arange(n_columns)
+            titles = order
+        elif (positions(titles, order) >= 0).any():
+            known = positions(titles, order)
+            ranks = np.argsort(np.where(known < 0, len(order), known), kind="stable")
+            order = titles = titles[ranks]
+            was_reordered = columns is None and bool((np.diff(ranks) < 0).any())
+        elif columns is None:
+            check_spellings(titles.tolist(), "probabilities", order.tolist(), "y_true")
+            raise ValueError(
+                f"The columns of probabilities, {show(titles.tolist())}, are none of the classes "
+                f"{show(order.tolist())}. Rename them, or list their classes in columns=."
+            )
+        if not len(order) == len(set(order.tolist())) == max(n_columns, 2):
+            raise ValueError(
+                f"probabilities has {n_columns} columns for the labels {show(order.tolist())}. "
+                "Name each column's class once, with columns= or as the columns of a frame."
+            )
+        lone = _named_after(table, order, 1) if n_columns == 1 else 1
+        return cls(order, titles, lone, was_reordered)
+
+    def arrange(self, table: Any, probabilities: Floats, name: str) -> Floats:
+        """Put a table's checked values in the order of `labels`."""
+        n_columns = probabilities.shape[1]
+        if n_columns == 1 and len(self.labels) == 2:
+            pair = [np.maximum(1 - probabilities, 0), probabilities]
+            return np.hstack(pair if _named_after(table, self.labels, self.lone) else pair[::-1])
+        if n_columns != len(self.labels):
+            raise ValueError(
+                f"{name} has {n_columns} columns, but the test set's probabilities had "
+                f"{len(self.labels)}: {show(self.labels.tolist())}."
+            )
+        titles = column_labels(table, self.labels)
+        if titles is None:
+            if self.was_reordered:
+                warnings.warn(
+                    f"{name} has no column names, so it is read in the order "
+                    f"{show(self.labels.tolist())}, but the test set's frame had another order. "
+                    "Pass a frame, or build the model with the array's order as columns=.",
+                    stacklevel=2,
+                )
+            return probabilities
+        known = self.titles if (positions(titles, self.titles) >= 0).all() else self.labels
+        order = encode(titles, known, name, "a column of probabilities")
+        if len(set(order)) < n_columns:
+            raise ValueError(f"{name} needs one column for each of {show(known.tolist())}.")
+        return probabilities[:, np.argsort(order)]
+
+
+def _named_after(table: Any, pair: Labels, default: int) -> int:
+    """Which of two labels a single column is named after, if either."""
+    titles = column_labels(table, pair)
+    title = str(getattr(table, "name", None) if titles is None else titles[0])
+    texts = [str(label) for label in pair.tolist()]
+    return texts.index(title) if title in texts else default

@@ -1,0 +1,1 @@
+"""The error model, and how it reads test sets and targets."""

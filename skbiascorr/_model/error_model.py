@@ -1,0 +1,395 @@
+"""What a test set says about a classifier."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._inputs.checks import check_option
+from .._inputs.groups import Groups
+from .._inputs.labels import Labels, show
+from .._inputs.rows import is_dask
+from .._inputs.tables import read_confusion, read_counts
+from .._results.answers import Answers
+from .._results.labelling_plan import LabellingPlan, plan_labels
+from .._results.quantification import Quantification
+from .._statistics import error_rates as matrices
+from .._statistics.arrays import Floats
+from .._statistics.samples import LabelledSample
+from .._statistics.target import Tally, Target
+from .corrector import Corrector
+from .output_encoder import OutputEncoder
+from .target import assemble
+from .test_set import Learnt, Sampling, learn_labels, learn_probabilities
+
+_METHODS = ("auto", "misclassification", "ratio_to_tp", "reclassification", "probabilistic")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorModel:
+    """A classifier's errors, learnt from a test set, and the corrections that follow from them.
+
+    It needs no classifier object. Build one with `from_predictions`, `from_probabilities` or
+    `from_confusion_matrix`. Matrices have true classes in rows and outputs in columns.
+
+    Examples
+    --------
+    >>> model = ErrorModel.from_confusion_matrix(
+    ...     [[80, 20], [10, 90]], rows="true", test_set="separate", labels=["a", "b"]
+    ... )
+    >>> model.quantify_counts({"b": 690, "a": 310}).class_sizes.round()
+    array([300., 700.])
+    """
+
+    _corrector: Corrector
+    _allows_groups: bool
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        labels: ArrayLike | None = None,
+        test_set: str = "separate",
+        method: str = "auto",
+        shrinkage: float | str = 0.0,
+        sample_weight: ArrayLike | None = None,
+        strata: Any = None,
+        clusters: Any = None,
+    ) -> "ErrorModel":
+        """Learn from a test set's true and predicted labels.
+
+        Parameters
+        ----------
+        y_true, y_pred : array-like of shape (n_items,)
+        labels : array-like of shape (n_classes,), optional
+            The classes, in the order wanted. A predicted label that is left out, such as "unsure",
+            is an output only. By default, every label in sorted order.
+        test_set : {"separate", "from_target"}
+            Whether the test set was labelled apart from the target (at random, or class by class)
+            or drawn from it (at random, or output by output).
+        method : {"auto", "misclassification", "ratio_to_tp", "reclassification"}
+            "auto" is misclassification for a separate test set, which holds under any change of
+            class mix, and reclassification for one from the target.
+        shrinkage : float or "auto"
+            The weight on the uncorrected counts, from 0 to 1. "auto" minimises the estimated
+            squared error. Intervals, changes and trends are not shrunk.
+        sample_weight : array-like of shape (n_items,), optional
+            Sampling weights: how many items each test item stands for, on any scale.
+        strata : array-like of shape (n_items,), optional
+            A factor that moves the error rates, which are then learnt for each of its levels.
+        clusters : array-like of shape (n_items,), optional
+            A key shared by items that are not independent, such as photos of one burst.
+        """
+        resolved = _resolve(method, test_set, shrinkage, has_probabilities=False)
+        learnt = learn_labels(y_true, y_pred, labels, Sampling(sample_weight, strata, clusters))
+        return cls._build(learnt, resolved, method, test_set, shrinkage)
+
+    @classmethod
+    def from_probabilities(
+        cls,
+        y_true: ArrayLike,
+        probabilities: ArrayLike,
+        *,
+        y_pred: ArrayLike | None = None,
+        columns: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        test_set: str = "separate",
+        method: str = "auto",
+        shrinkage: float | str = 0.0,
+        sample_weight: ArrayLike | None = None,
+        strata: Any = None,
+        clusters: Any = None,
+    ) -> "ErrorModel":
+        """Learn from a test set's true labels and predicted probabilities.
+
+        The probabilities need not be calibrated. For a separate test set, `method="auto"` is
+        "probabilistic". The other options are those of `from_predictions`.
+
+        Parameters
+        ----------
+        probabilities : array-like of shape (n_items, n_columns) or (n_items,)
+            A frame is matched by its column names. A single column is the probability of the
+            second of two classes.
+        y_pred : array-like of shape (n_items,), optional
+            The predicted labels, if they are not simply the most probable ones.
+        columns : array-like of shape (n_columns,), optional
+            The label of each column of an array, such as a classifier's `classes_`. By default,
+            `labels` or else the sorted classes.
+        """
+        resolved = _resolve(method, test_set, shrinkage, has_probabilities=True)
+        sampling = Sampling(sample_weight, strata, clusters)
+        inside = test_set == "from_target"
+        learnt = learn_probabilities(
+            y_true, probabilities, y_pred, columns, labels, sampling, resolved, inside
+        )
+        return cls._build(learnt, resolved, method, test_set, shrinkage)
+
+    @classmethod
+    def from_confusion_matrix(
+        cls,
+        matrix: ArrayLike,
+        *,
+        rows: str,
+        test_set: str,
+        labels: ArrayLike | None = None,
+        method: str = "auto",
+        shrinkage: float | str = 0.0,
+    ) -> "ErrorModel":
+        """Learn from a table of test items. The other options are those of `from_predictions`.
+
+        Parameters
+        ----------
+        matrix : array-like of shape (n_classes, n_outputs), or its transpose
+            Numbers of items, not rates. A frame is matched by its labels; an array follows
+            `labels`, and any further outputs are no class.
+        rows : {"true", "predicted"}
+            What the rows are. A matrix does not say, and a wrong guess gives a plausible answer.
+        test_set : {"separate", "from_target"}
+            Required for the same reason.
+        """
+        check_option(rows, "rows", ("true", "predicted"))
+        resolved = _resolve(method, test_set, shrinkage, has_probabilities=False)
+        classes, outputs, confusion = read_confusion(matrix, rows, labels)
+        learnt = Learnt(OutputEncoder(classes, outputs), LabelledSample.from_matrix(confusion))
+        return cls._build(learnt, resolved, method, test_set, shrinkage)
+
+    def quantify(
+        self,
+        outputs: ArrayLike,
+        *,
+        y_pred: ArrayLike | None = None,
+        by: Any = None,
+        audit: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        strata: Any = None,
+        clusters: Any = None,
+    ) -> Quantification:
+        """Correct the class sizes of a target.
+
+        Parameters
+        ----------
+        outputs : array-like of shape (n_items,) or (n_items, n_columns)
+            Predicted labels, or probabilities in the form that the test set had them. For a Dask
+            collection, the other arguments are Dask collections too.
+        y_pred : array-like of shape (n_items,), optional
+            With probabilities, the predicted labels if the test set's were not the most probable.
+        by : array-like of shape (n_items,), or several such columns, optional
+            Each item's group. Every group gets its own answer.
+        audit : array-like of shape (n_items,), optional
+            True labels for a random sample of the items (see `select_audit`), and missing values
+            elsewhere. The answer then rests on those labels, and holds under any drift.
+        sample_weight : array-like of shape (n_items,), optional
+            What each item adds to its class, such as an area or a biomass.
+        strata, clusters : array-like of shape (n_items,), optional
+            As for the test set.
+        """
+        options = {
+            "by": by,
+            "audit": audit,
+            "sample_weight": sample_weight,
+            "strata": strata,
+            "clusters": clusters,
+        }
+        if is_dask(outputs):
+            return self._quantify_partitions(outputs, None, y_pred=y_pred, **options)
+        return self._quantify_folds([outputs], [y_pred], **options)
+
+    def quantify_counts(self, counts: Any, *, item_size: float = 1) -> Quantification:
+        """Correct a target of which only the output counts are known.
+
+        Parameters
+        ----------
+        counts : array-like, mapping, Series or table
+            Numbers of items: in the order of `outputs`, or by label. A table has a row for each
+            group and a column for each output, or else the columns (keys..., output, count),
+            as in the list of tuples that a database returns for a GROUP BY.
+        item_size : float
+            What one item amounts to, such as a pixel's hectares.
+        """
+        if not isinstance(item_size, Real) or not 0 < item_size < np.inf:
+            raise ValueError(f"item_size must be a positive number, not {item_size!r}.")
+        if self._corrector.strata is not None:
+            raise ValueError(
+                "This model has error rates for each stratum, and counts do not say which stratum "
+                "they are from. Use quantify(outputs, strata=...)."
+            )
+        encoder = self._corrector.encoder
+        groups, table = read_counts(counts, encoder.outputs, len(encoder.classes))
+        table = table if len(table) else np.zeros((1, table.shape[1]))
+        return self._answer(groups, Target(Tally.of_counts(table, item_size)))
+
+    def plan_labels(
+        self,
+        expected_sizes: Any,
+        *,
+        width: float | None = None,
+        budget: int | None = None,
+        confidence_level: float = 0.95,
+    ) -> LabellingPlan:
+        """How many more test items of each class to label. Give either `width` or `budget`.
+
+        Under reclassification, the default for a test set from the target, items are picked by
+        their output instead.
+
+        Parameters
+        ----------
+        expected_sizes : array-like of shape (n_classes,), mapping or Series
+            Roughly how many items of each class the target has; under reclassification, of each
+            output. In the order of `classes` (or `outputs`), or by label.
+        width : float, optional
+            The widest default interval to allow, in items from low to high. If no test set can
+            give it, a ValueError says what is reachable.
+        budget : int, optional
+            The number of further items, to be split so that the widest interval is narrowest.
+        confidence_level : float
+        """
+        return plan_labels(self._corrector, expected_sizes, width, budget, confidence_level)
+
+    @property
+    def classes(self) -> Labels:
+        """The true classes, which arrays follow."""
+        return _read_only(self._corrector.encoder.classes)
+
+    @property
+    def outputs(self) -> Labels:
+        """The classes, followed by any outputs that are no class."""
+        return _read_only(self._corrector.encoder.outputs)
+
+    @property
+    def method(self) -> str:
+        """The method in use, with "auto" resolved."""
+        return self._corrector.method
+
+    @property
+    def test_set(self) -> str:
+        return self._corrector.test_set
+
+    @property
+    def confusion_matrix(self) -> NDArray[Any]:
+        """The test set's items, or their weights, by true class and output."""
+        sample = self._corrector.sample
+        return _read_only(sample.confusion.astype(np.int64 if sample.weights is None else float))
+
+    @property
+    def error_rates(self) -> Floats:
+        """The matrix of the method in use.
+
+        Rows are shares of each true class for misclassification, ratios to its true positives for
+        Ratio-to-TP, and its mean recalibrated probabilities for the probabilistic method. For
+        reclassification, columns are shares of each output.
+        """
+        return _read_only(matrices.error_rates(self._corrector.sample, self.method))
+
+    @property
+    def determinant(self) -> float:
+        """Of `error_rates`. With more outputs than classes, the product of its singular values."""
+        return matrices.determinant(self.error_rates)
+
+    @property
+    def predicted_variance(self) -> float:
+        """The squared error that this test set leaves in the proportions of a large target.
+
+        It is summed over the classes, averaged over all class mixes, and infinite if the classes
+        cannot be told apart.
+        """
+        return matrices.predicted_variance(self._corrector.sample, self.method == "probabilistic")
+
+    @property
+    def is_diagonally_dominant(self) -> bool:
+        """The paper's condition (10): each class has more true positives than errors."""
+        return matrices.is_diagonally_dominant(self._corrector.sample.confusion)
+
+    @property
+    def has_small_error_ratios(self) -> bool:
+        """The paper's condition (11): each error ratio is below 1 / (n_classes - 1)."""
+        return matrices.has_small_error_ratios(self._corrector.sample.confusion)
+
+    def __repr__(self) -> str:
+        return (
+            f"<ErrorModel: {self.method} method, {len(self.classes)} classes, "
+            f"{self._corrector.sample.counts.sum():,.0f} test items ({self.test_set})>"
+        )
+
+    @classmethod
+    def _build(
+        cls, learnt: Learnt, method: str, asked: str, test_set: str, shrinkage: float | str
+    ) -> "ErrorModel":
+        classes, outputs = learnt.encoder.classes, learnt.encoder.outputs
+        if shrinkage != 0 and len(outputs) > len(classes):
+            raise ValueError(
+                f"shrinkage blends in the raw counts, so every output must be a class, and "
+                f"{show(outputs[len(classes) :].tolist())} is not. Set shrinkage=0."
+            )
+        if method == "ratio_to_tp" and not (hits := learnt.sample.confusion.diagonal()).all():
+            raise ValueError(
+                f"Ratio-to-TP divides by true positives, and {show(classes[hits == 0].tolist())} "
+                'has none. Use method="misclassification".'
+            )
+        allows_groups = not (asked == "auto" and test_set == "from_target")
+        return cls(Corrector(*learnt, method, test_set, shrinkage), allows_groups)
+
+    def _quantify_folds(
+        self, outputs: Sequence[Any], y_pred: Sequence[Any] | None, **options: Any
+    ) -> Quantification:
+        """`quantify` for several models' outputs on the same items, whose sums are averaged."""
+        corrector = self._corrector
+        options = dict.fromkeys(("by", "audit", "sample_weight", "strata", "clusters")) | options
+        kind = corrector.score_kind(audited=options["audit"] is not None)
+        pairs = zip(outputs, y_pred or [None] * len(outputs), strict=True)
+        folds = [corrector.encoder.read(own, predicted, kind) for own, predicted in pairs]
+        return self._answer(*assemble(folds, corrector.encoder, corrector.strata, **options))
+
+    def _quantify_partitions(self, X: Any, classify: Any, **options: Any) -> Quantification:
+        """`quantify` for a Dask collection of outputs, or of items for `classify` to read."""
+        from .dask_target import assemble_partitions
+
+        return self._answer(*assemble_partitions(X, classify, self._corrector, **options))
+
+    def _answer(self, groups: Groups | None, target: Target) -> Quantification:
+        if groups is not None and len(groups) > 1 and not (self._allows_groups or target.audited):
+            raise ValueError(
+                "A test set drawn from the whole target describes that whole, not groups whose "
+                "class mixes differ. Pass its labels as audit= to use each group's own, or choose "
+                'a method: "misclassification" if it was drawn at random, "reclassification" if '
+                "an output means the same in every group."
+            )
+        corrected = self._corrector.correct(target)
+        self._corrector.warn(corrected.estimate, groups)
+        return Quantification(Answers(self._corrector, corrected), groups, 0)
+
+    def _allowing_for_pool(self, pool_sizes: ArrayLike) -> "ErrorModel":
+        """This model, for targets that are resampled from a pool with so many items a class."""
+        sample = self._corrector.sample
+        worth = 1 / (1 / sample.sizes + 1 / np.maximum(pool_sizes, 1))
+        return replace(
+            self, _corrector=replace(self._corrector, sample=replace(sample, worth=worth))
+        )
+
+
+def _resolve(method: str, test_set: str, shrinkage: float | str, has_probabilities: bool) -> str:
+    """Check the settings, and name the method that "auto" stands for."""
+    check_option(method, "method", _METHODS)
+    check_option(test_set, "test_set", ("separate", "from_target"))
+    if shrinkage != "auto" and not (isinstance(shrinkage, Real) and 0 <= shrinkage <= 1):
+        raise ValueError(f'shrinkage must be "auto" or a number from 0 to 1, not {shrinkage!r}.')
+    if method == "probabilistic" and not has_probabilities:
+        raise ValueError(
+            'method="probabilistic" needs probabilities: use ErrorModel.from_probabilities, or a '
+            "classifier with predict_proba or decision_function."
+        )
+    if method != "auto":
+        return method
+    if test_set == "from_target":
+        return "reclassification"
+    return "probabilistic" if has_probabilities else "misclassification"
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,118 @@
+"""Turn what a classifier says about items into the arrays that the statistics take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs.checks import check_length, check_probabilities
+from .._inputs.labels import Labels, encode, positions
+from .._inputs.probability_columns import Columns
+from .._statistics.arrays import Floats, Indices
+from .._statistics.drift import Binning
+from .._statistics.scores.recalibration import Recalibration
+
+
+class Outputs(NamedTuple):
+    codes: Indices
+    scores: Floats | None = None
+    bins: Indices | None = None
+    n_bins: int = 0
+
+
+@dataclass(frozen=True)
+class OutputEncoder:
+    """What the test set taught about the form of a classifier's outputs."""
+
+    classes: Labels
+    outputs: Labels
+    layout: Columns | None = None  # of the probabilities, if there were any
+    predicts_argmax: bool = True
+    has_hard_probabilities: bool = False  # only 0 and 1
+    recalibration: Recalibration | None = None
+    binning: Binning | None = None
+
+    @property
+    def columns(self) -> Labels | None:
+        return None if self.layout is None else self.layout.labels
+
+    def read(
+        self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
+    ) -> Outputs:
+        """Read labels or probabilities. `scores` is "recalibrated", "raw", or None for neither."""
+        if isinstance(outputs, Mapping):
+            raise TypeError(
+                "outputs takes one output for each item. For counts, use quantify_counts."
+            )
+        if not (are_probabilities or self.are_probabilities(outputs)):
+            if y_pred is not None:
+                raise ValueError("y_pred goes with probabilities, but outputs holds labels.")
+            return Outputs(encode(outputs, self.outputs, "outputs", "an output"))
+
+        assert self.layout is not None
+        probabilities = self.layout.arrange(
+            outputs, check_probabilities(outputs, "outputs"), "outputs"
+        )
+        codes, confidence = self.decide(probabilities)
+        if y_pred is not None:
+            predicted = encode(y_pred, self.outputs, "y_pred", "an output")
+            check_length(predicted, len(codes), "y_pred")
+            if self.predicts_argmax and not self.is_argmax(predicted, probabilities, confidence):
+                raise ValueError(
+                    "y_pred is not always the most probable label, as it was in the test set. "
+                    "Build the model with the test set's y_pred, from the same decision rule."
+                )
+            codes = predicted
+        elif not self.predicts_argmax:
+            raise ValueError(
+                "The test set's y_pred was not always the most probable label, so pass the "
+                "target's y_pred as well."
+            )
+        values = None if scores is None else self.scores(probabilities, scores)
+        if self.binning is None:
+            return Outputs(codes, values)
+        return Outputs(codes, values, self.binning(codes, confidence), self.binning.n_bins)
+
+    def decide(self, probabilities: Floats) -> tuple[Indices, Floats]:
+        """Each item's most probable output, and that probability."""
+        assert self.columns is not None
+        best = probabilities.argmax(axis=1)
+        confidence = probabilities[np.arange(len(best)), best]
+        return positions(self.columns, self.outputs)[best], confidence
+
+    def is_argmax(self, codes: Indices, probabilities: Floats, confidence: Floats) -> bool:
+        assert self.columns is not None
+        chosen = positions(self.outputs, self.columns)[codes]
+        own = probabilities[np.arange(len(codes)), chosen]
+        return bool(((chosen >= 0) & (own >= confidence - 1e-9)).all())
+
+    def scores(self, probabilities: Floats, kind: str) -> Floats:
+        """A probability for each class."""
+        assert self.columns is not None
+        if kind == "recalibrated" and self.recalibration is not None:
+            return self.recalibration(probabilities)
+        columns = positions(self.classes, self.columns)
+        scores = probabilities[:, columns] * (columns >= 0)
+        if len(self.columns) > (columns >= 0).sum():  # share out the columns that are no class
+            scores += (1 - scores.sum(axis=1, keepdims=True)) / len(columns)
+        return scores
+
+    def are_probabilities(self, outputs: Any) -> bool:
+        if self.columns is None:
+            shape: tuple[int, ...] = getattr(outputs, "shape", ())
+            if len(shape) == 2 and shape[1] > 1:
+                raise ValueError(
+                    f"outputs has shape {shape}, but this model was built from labels. Pass "
+                    "labels, or build it with ErrorModel.from_probabilities."
+                )
+            return False
+        values = np.asarray(outputs)
+        if values.ndim == 2 and values.shape[1] > 1:
+            return True
+        if len(self.columns) != 2 or values.dtype.kind != "f":
+            return False
+        # A column of floats holds labels if every value is one, such as 1.0 and 2.0.
+        labels = [label for label in self.outputs.tolist() if not isinstance(label, str)]
+        are_labels = np.isin(values[:100], labels).all() and np.isin(values, labels).all()
+        return not are_labels or (self.has_hard_probabilities and labels == [0, 1])

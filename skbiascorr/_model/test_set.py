@@ -1,0 +1,142 @@
+"""Turn a test set, as users hold it, into a labelled sample and a encoder for targets."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs.checks import check_length, check_probabilities, check_weights
+from .._inputs.groups import read_keys
+from .._inputs.labels import Labels, arrange, as_labels, factorize, positions, show
+from .._inputs.probability_columns import Columns
+from .._statistics.arrays import Floats, Indices
+from .._statistics.drift import Binning
+from .._statistics.samples import LabelledSample
+from .._statistics.scores.recalibration import fit_recalibration
+from .._statistics.scores.soft_labels import trust_in_scores
+from .output_encoder import OutputEncoder
+
+
+class Learnt(NamedTuple):
+    encoder: OutputEncoder
+    sample: LabelledSample
+    strata: Labels | None = None
+
+
+class Sampling(NamedTuple):
+    """How the test set was drawn, as the user gave it."""
+
+    sample_weight: Any
+    strata: Any
+    clusters: Any
+
+
+def learn_labels(y_true: Any, y_pred: Any, labels: Any, sampling: Sampling) -> Learnt:
+    true_levels, true = factorize(y_true, "y_true")
+    predicted_levels, predicted = factorize(y_pred, "y_pred")
+    check_length(predicted, len(true), "y_pred")
+    classes, outputs = arrange(true_levels, predicted_levels, labels)
+    rows, columns = positions(true_levels, classes), positions(predicted_levels, outputs)
+    encoder = OutputEncoder(classes, outputs)
+    if any(part is not None for part in sampling):
+        return _with_sampling(encoder, rows[true], columns[predicted], sampling)[0]
+    pairs = np.bincount(true * np.intp(len(columns)) + predicted, None, len(rows) * len(columns))
+    confusion = np.zeros((len(classes), len(outputs)))
+    confusion[rows[:, None], columns] = pairs.reshape(len(rows), len(columns))
+    return Learnt(encoder, LabelledSample.from_matrix(confusion))
+
+
+def learn_probabilities(
+    y_true: Any,
+    probabilities: Any,
+    y_pred: Any,
+    columns: Any,
+    labels: Any,
+    sampling: Sampling,
+    method: str,
+    inside: bool,
+) -> Learnt:
+    true_levels, true = factorize(y_true, "y_true")
+    values = check_probabilities(probabilities, "probabilities")
+    check_length(values, len(true), "probabilities")
+    layout = Columns.of_test_set(probabilities, values.shape[1], columns, labels, true_levels)
+    values, possible = layout.arrange(probabilities, values, "probabilities"), layout.labels
+    if y_pred is not None:
+        predicted_levels, predicted = factorize(y_pred, "y_pred")
+        check_length(predicted, len(true), "y_pred")
+        possible = as_labels(list(dict.fromkeys(possible.tolist() + predicted_levels.tolist())))
+    classes, outputs = arrange(true_levels, possible, labels)
+
+    encoder = OutputEncoder(classes, outputs, layout)
+    codes, confidence = encoder.decide(values)
+    encoder = replace(encoder, has_hard_probabilities=bool(confidence.min() == 1))
+    if y_pred is not None:
+        codes = positions(predicted_levels, outputs)[predicted]
+        encoder = replace(encoder, predicts_argmax=encoder.is_argmax(codes, values, confidence))
+    learnt, kept = _with_sampling(encoder, positions(true_levels, classes)[true], codes, sampling)
+    sample, values, confidence = learnt.sample, values[kept], confidence[kept]
+
+    if method == "reclassification" and inside:
+        # These rows are the audit itself, and a recalibration would understate their residuals.
+        sample = replace(sample, scores=encoder.scores(values, "raw"))
+    elif method in ("probabilistic", "reclassification"):
+        encoder = _recalibrated(encoder, sample, values, to_test_mix=method == "reclassification")
+        sample = replace(sample, scores=encoder.scores(values, "recalibrated"))
+    if method != "reclassification":
+        binning = Binning.learn(sample.outputs, confidence, len(outputs))
+        encoder = replace(encoder, binning=binning)
+        sample = replace(sample, bins=binning(sample.outputs, confidence))
+    if method == "probabilistic":
+        sample = replace(sample, trust=trust_in_scores(sample))
+    return Learnt(encoder, sample, learnt.strata)
+
+
+def _recalibrated(
+    encoder: OutputEncoder, sample: LabelledSample, probabilities: Floats, to_test_mix: bool
+) -> OutputEncoder:
+    assert encoder.columns is not None
+    weights = sample.weights
+    if weights is not None:  # in units of effective items, so that their scale does not matter
+        weights = weights * (weights.sum() / (weights @ weights))
+    if sample.clusters is not None:  # copies of an item are no further evidence
+        weights = np.ones(len(probabilities)) if weights is None else weights
+        weights = weights / np.sqrt(np.bincount(sample.clusters)[sample.clusters].mean())
+    recalibration = fit_recalibration(
+        probabilities,
+        sample.classes.astype(np.intp, copy=False),
+        len(encoder.classes),
+        positions(encoder.columns, encoder.classes).astype(np.intp, copy=False),
+        weights,
+    )
+    if to_test_mix:
+        biases = recalibration.biases + np.log(recalibration.class_shares)
+        recalibration = replace(recalibration, biases=biases)
+    return replace(encoder, recalibration=recalibration)
+
+
+def _with_sampling(
+    encoder: OutputEncoder, classes: Indices, outputs: Indices, sampling: Sampling
+) -> tuple[Learnt, Any]:
+    """Also gives the rows that were kept, which are those with any weight."""
+    n_items = len(classes)
+    weights = check_weights(sampling.sample_weight, n_items)
+    levels = strata = clusters = None
+    if sampling.strata is not None:
+        groups, strata = read_keys(sampling.strata, n_items, "strata")
+        levels = groups.index
+    if sampling.clusters is not None:
+        clusters = read_keys(sampling.clusters, n_items, "clusters")[1]
+    shape = len(encoder.classes), len(encoder.outputs)
+    sample = LabelledSample(
+        shape, classes, outputs, np.ones(n_items), weights, clusters=clusters, strata=strata
+    )
+    if weights is None or weights.all():
+        return Learnt(encoder, sample, levels), slice(None)
+    sample = sample.select(weights > 0)
+    if not sample.class_mass.all():
+        weightless = encoder.classes[sample.class_mass == 0].tolist()
+        raise ValueError(
+            f"sample_weight is zero for every item of class {show(weightless)}. Give some of them "
+            "weight, or leave those items out."
+        )
+    return Learnt(encoder, sample, levels), weights > 0

@@ -1,0 +1,261 @@
+"""The answer: corrected class sizes, and everything that follows from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._inputs.checks import check_option, normal_quantile
+from .._inputs.groups import Groups
+from .._inputs.labels import Labels
+from .._statistics.arrays import Floats, Indices
+from .._statistics.review.relabelling import item_probabilities, relabel
+from .answers import Answers
+from .contrast import Contrast, Series
+from .formatting import tidy_frame
+from .suggested_labels import SuggestedLabels
+from .summary import summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantification:
+    """The corrected class sizes of a target, as `quantify` returns them.
+
+    Arrays follow `classes`, and matrices have true classes in rows and outputs in columns. With
+    `by=`, every array gains a first axis that follows `index`. It prints as a table.
+
+    Examples
+    --------
+    >>> from skbiascorr import ErrorModel
+    >>> model = ErrorModel.from_confusion_matrix(
+    ...     [[80, 20], [10, 90]], rows="true", test_set="separate"
+    ... )
+    >>> result = model.quantify_counts([310, 690])
+    >>> result.error_decomposition.round()
+    array([[240.,  60.],
+           [ 70., 630.]])
+    """
+
+    _answers: Answers
+    _groups: Groups | None
+    _position: int  # without groups, the one row of the answers that this is
+
+    @property
+    def classes(self) -> Labels:
+        return self._answers.corrector.encoder.classes.copy()
+
+    @property
+    def outputs(self) -> Labels:
+        """The classes, followed by any outputs that are no class."""
+        return self._answers.corrector.encoder.outputs.copy()
+
+    @property
+    def index(self) -> Labels | None:
+        """The sorted keys of the groups (tuples for several columns), or None without groups."""
+        return None if self._groups is None else self._groups.index.copy()
+
+    @property
+    def output_counts(self) -> Floats:
+        """The uncorrected counts, of shape (n_outputs,)."""
+        return self._own(self._answers.corrected.estimate.output_counts)
+
+    @property
+    def class_sizes(self) -> Floats:
+        """The corrected counts, of shape (n_classes,): never negative, with the right total."""
+        return self._own(self._answers.class_sizes)
+
+    @property
+    def proportions(self) -> Floats:
+        """The class sizes as shares, or NaN for an empty target."""
+        return self._own(self._answers.proportions)
+
+    @property
+    def error_decomposition(self) -> Floats:
+        """How many items of each true class got each output, of shape (n_classes, n_outputs)."""
+        return self._own(self._answers.error_decomposition)
+
+    @property
+    def error_rates(self) -> Floats:
+        """The shares of each true class that get each output, of shape (n_classes, n_outputs).
+
+        For reclassification and audits, the shares of each output that are of each class.
+        """
+        return self._own(self._answers.error_rates)
+
+    @property
+    def standard_errors(self) -> Floats:
+        """Of the class sizes. Unlike the intervals, they ignore errors that were never seen."""
+        return np.sqrt(self._own(self._answers.corrected.estimate.variance))
+
+    @property
+    def unconstrained_class_sizes(self) -> Floats:
+        """The unbiased solution, which can be negative."""
+        return self._own(self._answers.corrected.estimate.unconstrained)
+
+    @property
+    def drift_pvalue(self) -> Any:
+        """Small if the outputs fit no mix of the test set's classes; NaN if it cannot be tested."""
+        return self._own(self._answers.corrected.unaudited.drift_pvalues)
+
+    def confidence_intervals(
+        self,
+        *,
+        confidence_level: float = 0.95,
+        of: str = "class_sizes",
+        scope: str = "sample",
+        method: str = "sample_to_sample",
+        random_state: int | np.random.Generator | None = None,
+    ) -> Floats:
+        """Intervals that allow for the noise in both the test set and the target.
+
+        Parameters
+        ----------
+        confidence_level : float
+        of : {"class_sizes", "proportions", "error_decomposition", "error_rates"}
+        scope : {"sample", "population"}
+            The target set itself, or what it was drawn from (scaled to the target's size).
+        method : {"sample_to_sample", "fieller", "bootstrap", "simulation"}
+            The default is in closed form, and alone allows for errors that the test set happens
+            to lack, for drift, and for strata, clusters and audits. "fieller" is the paper's
+            formula for two classes, from the label matrix. "bootstrap" redraws both sets, and
+            "simulation" draws normal error rates; where classes cannot be told apart, these two
+            give the default's intervals.
+        random_state : int or Generator, optional
+            For "bootstrap" and "simulation".
+
+        Returns
+        -------
+        ndarray
+            The shape of `of`, with a last axis of (low, high).
+        """
+        z = normal_quantile(confidence_level)
+        check_option(of, "of", ("class_sizes", "proportions", "error_decomposition", "error_rates"))
+        check_option(scope, "scope", ("sample", "population"))
+        check_option(method, "method", ("sample_to_sample", "fieller", "bootstrap", "simulation"))
+        population = scope == "population"
+        intervals = self._answers.intervals(of, z, population, method, random_state, self._rows)
+        return intervals[0] if self._groups is None else intervals
+
+    def item_probabilities(self) -> Floats:
+        """Each item's class probabilities under the estimated sizes, (n_items, n_classes)."""
+        answers = self._answers
+        return item_probabilities(answers.corrected.estimate, answers.target, self._item_rows())
+
+    def suggest_labels(self) -> SuggestedLabels:
+        """A label for each item, with the decomposition's totals, and an order for review.
+
+        In each group and stratum, the labels match the rounded `error_decomposition`, and of all
+        that do they have the most right in expectation. Audited items keep their labels. Weighted
+        totals match to within one item's weight. With fold models, the class sizes are matched.
+
+        For the most labels right whatever their totals, take the largest of `item_probabilities`.
+        """
+        answers, rows = self._answers, self._item_rows()
+        found = relabel(answers.corrected.estimate, answers.target, rows, answers.shrinkage)
+        return SuggestedLabels(self.classes, self.outputs, found)
+
+    def change(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        of: str = "class_sizes",
+        exposure: Any = None,
+        scope: str = "sample",
+    ) -> Contrast:
+        """Group `b` minus group `a`, for each class.
+
+        Parameters
+        ----------
+        a, b : keys in `index`
+        of : {"class_sizes", "proportions"}
+        exposure : array-like in the order of `index`, or mapping by key, optional
+            The effort behind each group, such as trap-nights. Sizes are divided by it.
+        scope : {"sample", "population"}
+            Whether the items that were classified changed, or the process that yields them.
+            The second adds the noise of counting: Poisson for sizes, binomial for proportions.
+        """
+        return self._series(of, exposure, scope).change(a, b)
+
+    def trend(
+        self, *, of: str = "class_sizes", exposure: Any = None, scope: str = "sample"
+    ) -> Contrast:
+        """Each class's least-squares slope over the groups, with the options of `change`.
+
+        It is per unit of a numeric key, per day for dates, and per period for periods. The interval
+        is for the slope through these groups' true values, which need not lie on a line.
+        """
+        return self._series(of, exposure, scope).trend()
+
+    def total(self) -> "Quantification":
+        """All groups as one target. Adding up their clipped sizes would inflate rare classes."""
+        if self._groups is None:
+            return self
+        corrector = self._answers.corrector
+        corrected = corrector.correct(self._answers.target, pooled=True)
+        return Quantification(Answers(corrector, corrected), None, 0)
+
+    def to_frame(self, *, confidence_level: float = 0.95, scope: str = "sample") -> "pd.DataFrame":
+        """A tidy pandas frame, with a row for each group and class."""
+        intervals = self.confidence_intervals(confidence_level=confidence_level, scope=scope)
+        values = {
+            "output_count": self.output_counts[..., : len(self.classes)],
+            "class_size": self.class_sizes,
+            "low": intervals[..., 0],
+            "high": intervals[..., 1],
+            "standard_error": self.standard_errors,
+            "proportion": self.proportions,
+            "drift_pvalue": np.expand_dims(self.drift_pvalue, -1),
+        }
+        return tidy_frame(self._groups, self.classes, values)
+
+    def __getitem__(self, key: Any) -> "Quantification":
+        """One group's answer."""
+        return replace(self, _groups=None, _position=self._grouped().position(key))
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._grouped()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._grouped().index)
+
+    def __repr__(self) -> str:
+        return summarise(self._answers, self._groups, self._rows).text()
+
+    def _repr_html_(self) -> str:
+        return summarise(self._answers, self._groups, self._rows).html()
+
+    @property
+    def _rows(self) -> slice:
+        n_rows = 1 if self._groups is None else len(self._groups)
+        return slice(self._position, self._position + n_rows)
+
+    def _own(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values[self._position if self._groups is None else self._rows].copy()
+
+    def _grouped(self) -> Groups:
+        if self._groups is None:
+            raise TypeError(
+                "This result has no groups. Pass by= to quantify, or a table of counts."
+            )
+        return self._groups
+
+    def _series(self, of: str, exposure: Any, scope: str) -> Series:
+        estimate = self._answers.corrected.estimate
+        return Series(estimate, self.classes, self._grouped(), of, exposure, scope)
+
+    def _item_rows(self) -> Indices:
+        """The positions of this result's items in the target."""
+        folds = self._answers.target.folds
+        if not folds:
+            raise ValueError(
+                "This needs the items' own outputs in memory, not only their counts or a Dask "
+                "collection. Pass the outputs to quantify as an array."
+            )
+        groups = folds[0].block_of_item // folds[0].shape[1]
+        return np.flatnonzero((groups == self._position) | (self._groups is not None))

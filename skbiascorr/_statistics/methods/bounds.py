@@ -1,0 +1,43 @@
+"""Bounds on class sizes that hold even where the error rates cannot be inverted."""
+
+import numpy as np
+
+from ..arrays import Floats, batches, multiply, of_groups, ratio, wilson_limits
+
+
+def ceilings(rates: Floats, test_sizes: Floats, sums: Floats, unit: Floats, z: Floats) -> Floats:
+    """No class can be so large that it alone would overfill one of the outputs.
+
+    `test_sizes` is (groups or 1, classes), and `unit` and `z` are (groups, 1).
+    """
+    total = sums.sum(axis=1, keepdims=True)
+    fullest = total * wilson_limits(ratio(sums, total), total / unit, z)[1]
+    largest = np.empty((len(sums), rates.shape[1]))
+    shared = bool((z == z[:1]).all())
+    for groups in batches(len(sums), rates[0].size):
+        trials = of_groups(test_sizes, groups)[:, :, None]
+        seen = np.maximum(of_groups(rates, groups) - 0.5 / trials, 0)
+        least = wilson_limits(seen, trials, (z[:1] if shared else z[groups])[..., None])[0]
+        pressure = (least * ratio(1, fullest[groups])[:, None, :]).max(axis=2)
+        largest[groups] = ratio(1, np.maximum(pressure, 0), np.inf)
+    return np.minimum(largest, total)
+
+
+def blind_slack(blind_spot: Floats, sizes: Floats, box: Floats) -> Floats:
+    """How far the true sizes may be from `sizes` unseen, given that they lie within `box`."""
+    rising, falling = np.maximum(blind_spot, 0), np.maximum(-blind_spot, 0)
+    below, above = np.maximum(sizes - box[0], 0), np.maximum(box[1] - sizes, 0)
+    in_box = [
+        multiply(rising, below) + multiply(falling, above),
+        multiply(rising, above) + multiply(falling, below),
+    ]
+    total, assumed = sizes.sum(axis=1, keepdims=True), multiply(blind_spot, sizes)
+    with_total = [assumed + total * falling.max(axis=2), total * rising.max(axis=2) - assumed]
+    return np.maximum(np.minimum(in_box, with_total), 0)
+
+
+def narrow_by_columns(limits: Floats, output_counts: Floats) -> Floats:
+    """A cell is also its output's count less the other cells. Keep the narrower of the two."""
+    limits = np.maximum(limits, 0)
+    remainders = (output_counts[:, None, :] - limits.sum(axis=2, keepdims=True) + limits)[::-1]
+    return np.where(np.diff(remainders, axis=0) < np.diff(limits, axis=0), remainders, limits)

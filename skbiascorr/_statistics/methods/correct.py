@@ -1,0 +1,102 @@
+"""Put a test set and a target together, by each method."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..amounts import OneHot, Posteriors, sum_posteriors
+from ..arrays import Floats, ratio
+from ..samples import LabelledSample
+from ..solving import solve, variance_weights
+from ..target import Target
+from .estimate import Estimate
+from .inversion import Inversion
+from .reclassification import Reclassification
+from .strata import Stratified, split_strata
+
+
+def invert_labels(sample: LabelledSample, target: Target) -> Estimate:
+    """The misclassification method."""
+    counts, squares = target.tally.counts, target.tally.squares
+    return _summed(
+        [
+            Inversion(OneHot(own), target, stratum, counts[:, stratum], squares[:, stratum])
+            for stratum, own in enumerate(_strata(sample, target))
+        ]
+    )
+
+
+def invert_probabilities(sample: LabelledSample, target: Target) -> Estimate:
+    """The probabilistic method: a pilot estimate sets the least noisy class weights."""
+    samples = _strata(sample, target)
+    tally = target.tally
+    item_sizes = ratio(tally.squares.sum(axis=2), tally.counts.sum(axis=2), 1.0)[..., None]
+    class_weights = np.empty_like(tally.scores)
+    for stratum, own in enumerate(samples):
+        assert own.scores is not None
+        rates, item_size = own.soft_shares @ own.scores[None], item_sizes[:, stratum]
+        pilot = solve(rates, tally.scores[:, stratum], own.sizes, own.mix, item_size).sizes
+        class_weights[:, stratum] = variance_weights(pilot / item_size, own.sizes)
+    sums, squares = target.add_up(partial(sum_posteriors, class_weights=class_weights))
+    return _summed(
+        [
+            Inversion(Posteriors(own, class_weights[:, h]), target, h, sums[:, h], squares[:, h])
+            for h, own in enumerate(samples)
+        ]
+    )
+
+
+def reclassify(sample: LabelledSample, target: Target, inside: bool) -> Estimate:
+    """The reclassification method."""
+    # A stratum that lacks an output takes the whole test set's split of it.
+    seen = sample.confusion.sum(axis=0)[:, None]
+    fallback = np.where(seen > 0, ratio(sample.confusion.T, seen), np.eye(*sample.shape).T)
+    if not target.has_scores:
+        sample = replace(sample, scores=None)
+    return Reclassification(sample, target, inside, fallback)
+
+
+def audit(target: Target, unaudited: Estimate) -> Estimate:
+    """Reclassify with the target's own labelled items; `unaudited` fills the gaps."""
+    (items,) = target.folds
+    assert items.truth is not None
+    n_classes = unaudited.sizes.shape[1]
+    groups, strata = np.divmod(items.block_of_item, items.shape[1])
+    everything = LabelledSample(
+        (n_classes, items.shape[2]),
+        items.truth,
+        items.outputs,
+        np.broadcast_to(1.0, len(items.truth)),
+        weights=items.weights,
+        scores=items.scores,
+        clusters=items.clusters,
+        strata=strata,
+        groups=groups,
+    )
+    audited = (
+        items.truth >= 0 if items.weights is None else (items.truth >= 0) & (items.weights > 0)
+    )
+    fallback = ratio(unaudited.decomposition.mT, unaudited.output_counts[..., None], 1 / n_classes)
+    return Reclassification(everything.select(audited), target, True, fallback[:, None])
+
+
+def shrinkage_weights(estimate: Estimate, shrinkage: float | str) -> Floats:
+    """The weight on the raw counts in equation (22), for each group."""
+    if not isinstance(shrinkage, str):
+        return np.full((len(estimate.sizes), 1), shrinkage)
+    # This minimises E|error + weight * (raw - sizes)|**2.
+    avoidable = (estimate.variance - estimate.raw_covariance).sum(axis=1, keepdims=True)
+    correction = ((estimate.output_counts - estimate.sizes) ** 2).sum(axis=1, keepdims=True)
+    return np.clip(ratio(avoidable, correction), 0, 1)
+
+
+def _strata(sample: LabelledSample, target: Target) -> list[LabelledSample]:
+    n_strata = target.tally.counts.shape[1]
+    if sample.strata is None:
+        return [sample] * n_strata
+    return split_strata(sample, n_strata)
+
+
+def _summed(parts: list[Inversion]) -> Estimate:
+    return parts[0] if len(parts) == 1 else Stratified(parts)

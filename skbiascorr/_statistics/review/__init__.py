@@ -1,0 +1,1 @@
+"""Labels for the items, with given totals."""

@@ -1,0 +1,1 @@
+"""What is learnt about a classifier's probabilities."""
