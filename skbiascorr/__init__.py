@@ -9,6 +9,7 @@ from ._results.contrast import Contrast
 from ._results.labelling_plan import LabellingPlan
 from ._results.quantification import Quantification
 from ._results.suggested_labels import SuggestedLabels
+from ._version import __version__
 from .exceptions import DriftWarning, IdentifiabilityWarning
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "MaxDeterminantSelector",
     "Quantification",
     "SuggestedLabels",
+    "__version__",
     "quantify",
     "select_audit",
 ]

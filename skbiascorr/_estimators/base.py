@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +12,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs.rows import is_dask
 from .._model.error_model import ErrorModel
 from .._results.quantification import Quantification
 from .cross_fitting import PooledFolds
@@ -72,13 +69,10 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
             "strata": strata,
             "clusters": clusters,
         }
-        if is_dask(X):
-            classify = self._partition_classifier()
-            return self.error_model_._quantify_partitions(X, classify, **options)
-        predictions = self._classify(X)
-        if audit is not None:  # An audited item has one true label, to set against one output.
-            predictions = predictions.consensus()
-        return self.error_model_._quantify_folds(*predictions.for_error_model(), **options)
+        check_is_fitted(self)
+        return self.error_model_.quantify(
+            self._classifiers.target(X, (), audit is not None, self.verbose), **options
+        )
 
     def predict_class_sizes(self, X: Any, **options: Any) -> np.ndarray:
         """Estimate how many items of the target belong to each class.
@@ -204,11 +198,6 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
     def _classify(self, X: Any) -> Predictions:
         check_is_fitted(self)
         return self._classifiers.classify(X, self.verbose)
-
-    def _partition_classifier(self, steps: Sequence[Any] = ()) -> Callable[[Any], Any]:
-        """Return what a worker applies to its rows. It holds the classifiers, but no test set."""
-        check_is_fitted(self)
-        return partial(self._classifiers.outputs_after, steps)
 
     def _set_fitted(self, folds: PooledFolds, error_model: ErrorModel) -> None:
         self._classifiers = folds.classifiers

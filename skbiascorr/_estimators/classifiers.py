@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils import indexable
 
-from .._inputs.rows import count_rows, refuse_dask, take_rows
+from .._inputs.rows import count_rows, is_dask, refuse_dask, take_rows
+from .._model.target import Classified, ModelOutputs
 from .predictions import Predictions
 from .progress import show_progress
 from .scores import read_outputs, to_probabilities, transform
@@ -46,9 +48,14 @@ class Classifiers:
             [self._classify_chunk(chunk) for chunk in chunks(X, verbose)]
         )
 
-    def outputs_after(self, steps: Sequence[Any], X: Any) -> tuple[list[Any], list[Any] | None]:
-        """Return each classifier's `outputs` and `y_pred` for rows that pass through `steps`."""
-        return self.classify(transform(steps, X)).for_error_model()
+    def target(self, X: Any, steps: Sequence[Any], audited: bool, verbose: int) -> Classified:
+        """Return `X` as a target, whose rows pass through `steps` and then every classifier."""
+        return Classified(X, partial(self._outputs, steps, audited, 0 if is_dask(X) else verbose))
+
+    def _outputs(self, steps: Sequence[Any], audited: bool, verbose: int, X: Any) -> ModelOutputs:
+        predictions = self.classify(transform(steps, X), verbose)
+        # An audited item has one true label, to set against one output.
+        return (predictions.consensus() if audited else predictions).for_error_model()
 
     def _classify_chunk(self, X: Any) -> Predictions:
         if count_rows(X) == 0:  # Classifiers refuse an empty target, but its answer is known.

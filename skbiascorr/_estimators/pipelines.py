@@ -56,8 +56,8 @@ def quantify(estimator: Any, X: Any, **options: Any) -> Quantification:
     if not (steps and is_dask(X)):
         return quantifier.quantify(transform(steps, X), **options)
     signature(quantifier.quantify).bind(X, **options)  # Refuses a misspelt option.
-    classify = quantifier._partition_classifier(steps)
-    return quantifier.error_model_._quantify_partitions(X, classify, **options)
+    target = quantifier._classifiers.target(X, steps, False, 0)
+    return quantifier.error_model_.quantify(target, **options)
 
 
 def reach_quantifier(estimator: Any, X: Any) -> tuple[BaseQuantifier, Any]:

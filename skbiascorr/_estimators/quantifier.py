@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._model.error_model import _resolve
+from .._model.error_model import resolve_settings
 from .base import BaseQuantifier
 from .cross_fitting import PooledFolds, plan_folds, run_fold
 from .fit_data import FitData
@@ -138,7 +138,7 @@ default="auto"
         self
         """
         # A misspelt setting should not wait for the training to end.
-        _resolve(self.method, self.test_set, self.shrinkage, has_probabilities=True)
+        resolve_settings(self.method, self.test_set, self.shrinkage, has_probabilities=True)
         items = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
         (splits,) = plan_folds([self.estimator], self.cv, items, self.random_state)
         # A single fold stays in this process, where a shared classifier remains the user's own.

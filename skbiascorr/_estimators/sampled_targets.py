@@ -10,6 +10,7 @@ import numpy as np
 
 from .._inputs.labels import encode
 from .._model.error_model import ErrorModel
+from .._model.target import Classified
 from ..exceptions import DriftWarning, IdentifiabilityWarning
 from .fit_data import FitData, pick
 from .predictions import Predictions
@@ -101,11 +102,9 @@ def quantify_samples(
     intervals = np.full((len(samples), n_classes, 2), np.nan)
 
     # Repeated items carry the pool's own sampling noise, which is no fault of the quantifier.
-    pool_sizes = np.bincount(class_codes, minlength=n_classes)
-    resampling_model = model._allowing_for_pool(np.where(pool_sizes, pool_sizes, np.inf))
     values_per_sample = max(map(len, samples)) * outputs.values_per_item + n_classes**2
     batch_size = max(MOST_VALUES_AT_ONCE // values_per_sample, 1)
-    for chosen, chosen_model in [(~has_repeats, model), (has_repeats, resampling_model)]:
+    for chosen, source in [(~has_repeats, None), (has_repeats, (pool.y, pool.strata))]:
         for start in range(0, chosen.sum(), batch_size):
             batch = np.flatnonzero(chosen)[start : start + batch_size]
             rows = np.concatenate([samples[sample] for sample in batch])
@@ -113,8 +112,8 @@ def quantify_samples(
                 # The errors that these warn of are being measured, against the true labels.
                 warnings.simplefilter("ignore", DriftWarning)
                 warnings.simplefilter("ignore", IdentifiabilityWarning)
-                result = chosen_model._quantify_folds(
-                    *outputs.take(rows).for_error_model(),
+                result = model.quantify(
+                    Classified(outputs.take(rows), Predictions.for_error_model, pool=source),
                     by=np.repeat(batch, [len(samples[sample]) for sample in batch]),
                     sample_weight=pick(pool.sample_weight, rows),
                     strata=pick(pool.strata, rows),

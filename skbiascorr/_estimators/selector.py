@@ -18,7 +18,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._inputs.checks import check_option
-from .._model.error_model import ErrorModel, _resolve
+from .._model.error_model import ErrorModel, resolve_settings
 from .base import BaseQuantifier
 from .criteria import CRITERIA, Rating, tabulate, with_one_hot_probabilities
 from .cross_fitting import PooledFolds, plan_folds, run_fold
@@ -173,7 +173,7 @@ class MaxDeterminantSelector(BaseQuantifier):
         return self
 
     def _check_options(self) -> None:
-        _resolve(self.method, "separate", 0.0, has_probabilities=True)
+        resolve_settings(self.method, "separate", 0.0, has_probabilities=True)
         check_option(self.criterion, "criterion", CRITERIA)
         if not (self.error_score == "raise" or isinstance(self.error_score, Real)):
             raise ValueError(f"error_score must be 'raise' or a number, not {self.error_score!r}.")

@@ -105,6 +105,11 @@ def check_option(value: Any, name: str, options: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
+def is_population(scope: str) -> bool:
+    check_option(scope, "scope", ("sample", "population"))
+    return scope == "population"
+
+
 def normal_quantile(confidence_level: float) -> float:
     """The z of a two-sided interval."""
     if not isinstance(confidence_level, Real) or not 0 < confidence_level < 1:

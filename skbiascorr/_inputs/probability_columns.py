@@ -1,12 +1,12 @@
 """Match the columns of a table of probabilities to the labels that they stand for."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._statistics.arrays import Floats
+from .._warnings import warn
 from .labels import Labels, as_labels, check_spellings, encode, factorize, positions, show
 from .tables import column_labels
 
@@ -66,11 +66,10 @@ class Columns:
         titles = column_labels(table, self.labels)
         if titles is None:
             if self.was_reordered:
-                warnings.warn(
+                warn(
                     f"{name} has no column names, so it is read in the order "
                     f"{show(self.labels.tolist())}, but the test set's frame had another order. "
                     "Pass a frame, or build the model with the array's order as columns=.",
-                    stacklevel=2,
                 )
             return probabilities
         known = self.titles if (positions(titles, self.titles) >= 0).all() else self.labels

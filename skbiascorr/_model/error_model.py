@@ -1,7 +1,6 @@
 """What a test set says about a classifier."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -10,26 +9,28 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.checks import check_option
 from .._inputs.groups import Groups
-from .._inputs.labels import Labels, show
+from .._inputs.labels import Labels, positions, show
 from .._inputs.rows import is_dask
 from .._inputs.tables import read_confusion, read_counts
-from .._results.answers import Answers
-from .._results.labelling_plan import LabellingPlan, plan_labels
+from .._results.diagnostics import warn_of_confounding, warn_of_drift
+from .._results.labelling_plan import LabellingPlan
 from .._results.quantification import Quantification
 from .._statistics import error_rates as matrices
 from .._statistics.arrays import Floats
+from .._statistics.methods.correct import Settings, correct
 from .._statistics.samples import LabelledSample
 from .._statistics.target import Tally, Target
-from .corrector import Corrector
+from .._version import Versioned
 from .output_encoder import OutputEncoder
-from .target import assemble
-from .test_set import Learnt, Sampling, learn_labels, learn_probabilities
+from .planning import plan_labels
+from .target import Classified, assemble
+from .test_set import Sampling, learn_labels, learn_probabilities
 
 _METHODS = ("auto", "misclassification", "ratio_to_tp", "reclassification", "probabilistic")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ErrorModel:
+class ErrorModel(Versioned):
     """A classifier's errors, learnt from a test set, and the corrections that follow from them.
 
     It needs no classifier object. Build one with `from_predictions`, `from_probabilities` or
@@ -44,7 +45,9 @@ class ErrorModel:
     array([300., 700.])
     """
 
-    _corrector: Corrector
+    _encoder: OutputEncoder
+    _sample: LabelledSample
+    _settings: Settings
     _allows_groups: bool
 
     @classmethod
@@ -85,9 +88,9 @@ class ErrorModel:
         clusters : array-like of shape (n_items,), optional
             A key shared by items that are not independent, such as photos of one burst.
         """
-        resolved = _resolve(method, test_set, shrinkage, has_probabilities=False)
+        settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
         learnt = learn_labels(y_true, y_pred, labels, Sampling(sample_weight, strata, clusters))
-        return cls._build(learnt, resolved, method, test_set, shrinkage)
+        return cls._build(*learnt, settings, method)
 
     @classmethod
     def from_probabilities(
@@ -121,13 +124,19 @@ class ErrorModel:
             The label of each column of an array, such as a classifier's `classes_`. By default,
             `labels` or else the sorted classes.
         """
-        resolved = _resolve(method, test_set, shrinkage, has_probabilities=True)
+        settings = resolve_settings(method, test_set, shrinkage, has_probabilities=True)
         sampling = Sampling(sample_weight, strata, clusters)
-        inside = test_set == "from_target"
         learnt = learn_probabilities(
-            y_true, probabilities, y_pred, columns, labels, sampling, resolved, inside
+            y_true,
+            probabilities,
+            y_pred,
+            columns,
+            labels,
+            sampling,
+            settings.method,
+            settings.from_target,
         )
-        return cls._build(learnt, resolved, method, test_set, shrinkage)
+        return cls._build(*learnt, settings, method)
 
     @classmethod
     def from_confusion_matrix(
@@ -153,14 +162,14 @@ class ErrorModel:
             Required for the same reason.
         """
         check_option(rows, "rows", ("true", "predicted"))
-        resolved = _resolve(method, test_set, shrinkage, has_probabilities=False)
+        settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
         classes, outputs, confusion = read_confusion(matrix, rows, labels)
-        learnt = Learnt(OutputEncoder(classes, outputs), LabelledSample.from_matrix(confusion))
-        return cls._build(learnt, resolved, method, test_set, shrinkage)
+        learnt = OutputEncoder(classes, outputs), LabelledSample.from_matrix(confusion)
+        return cls._build(*learnt, settings, method)
 
     def quantify(
         self,
-        outputs: ArrayLike,
+        outputs: ArrayLike | Classified,
         *,
         y_pred: ArrayLike | None = None,
         by: Any = None,
@@ -189,15 +198,21 @@ class ErrorModel:
             As for the test set.
         """
         options = {
+            "y_pred": y_pred,
             "by": by,
             "audit": audit,
             "sample_weight": sample_weight,
             "strata": strata,
             "clusters": clusters,
         }
-        if is_dask(outputs):
-            return self._quantify_partitions(outputs, None, y_pred=y_pred, **options)
-        return self._quantify_folds([outputs], [y_pred], **options)
+        target = outputs if isinstance(outputs, Classified) else Classified(outputs, None)
+        scores = None if self._sample.scores is None else "recalibrated"
+        scores = scores if audit is None else "raw"
+        if is_dask(target.items):
+            from .dask_target import assemble_partitions
+
+            return self._answer(*assemble_partitions(target, self._encoder, scores, **options))
+        return self._answer(*assemble(target, self._encoder, scores, **options))
 
     def quantify_counts(self, counts: Any, *, item_size: float = 1) -> Quantification:
         """Correct a target of which only the output counts are known.
@@ -213,12 +228,12 @@ class ErrorModel:
         """
         if not isinstance(item_size, Real) or not 0 < item_size < np.inf:
             raise ValueError(f"item_size must be a positive number, not {item_size!r}.")
-        if self._corrector.strata is not None:
+        if self._encoder.strata is not None:
             raise ValueError(
                 "This model has error rates for each stratum, and counts do not say which stratum "
                 "they are from. Use quantify(outputs, strata=...)."
             )
-        encoder = self._corrector.encoder
+        encoder = self._encoder
         groups, table = read_counts(counts, encoder.outputs, len(encoder.classes))
         table = table if len(table) else np.zeros((1, table.shape[1]))
         return self._answer(groups, Target(Tally.of_counts(table, item_size)))
@@ -248,31 +263,39 @@ class ErrorModel:
             The number of further items, to be split so that the widest interval is narrowest.
         confidence_level : float
         """
-        return plan_labels(self._corrector, expected_sizes, width, budget, confidence_level)
+        return plan_labels(
+            self._encoder,
+            self._sample,
+            self._settings,
+            expected_sizes,
+            width,
+            budget,
+            confidence_level,
+        )
 
     @property
     def classes(self) -> Labels:
         """The true classes, which arrays follow."""
-        return _read_only(self._corrector.encoder.classes)
+        return _read_only(self._encoder.classes)
 
     @property
     def outputs(self) -> Labels:
         """The classes, followed by any outputs that are no class."""
-        return _read_only(self._corrector.encoder.outputs)
+        return _read_only(self._encoder.outputs)
 
     @property
     def method(self) -> str:
         """The method in use, with "auto" resolved."""
-        return self._corrector.method
+        return self._settings.method
 
     @property
     def test_set(self) -> str:
-        return self._corrector.test_set
+        return "from_target" if self._settings.from_target else "separate"
 
     @property
     def confusion_matrix(self) -> NDArray[Any]:
         """The test set's items, or their weights, by true class and output."""
-        sample = self._corrector.sample
+        sample = self._sample
         return _read_only(sample.confusion.astype(np.int64 if sample.weights is None else float))
 
     @property
@@ -283,7 +306,7 @@ class ErrorModel:
         Ratio-to-TP, and its mean recalibrated probabilities for the probabilistic method. For
         reclassification, columns are shares of each output.
         """
-        return _read_only(matrices.error_rates(self._corrector.sample, self.method))
+        return _read_only(matrices.error_rates(self._sample, self.method))
 
     @property
     def determinant(self) -> float:
@@ -297,58 +320,40 @@ class ErrorModel:
         It is summed over the classes, averaged over all class mixes, and infinite if the classes
         cannot be told apart.
         """
-        return matrices.predicted_variance(self._corrector.sample, self.method == "probabilistic")
+        return matrices.predicted_variance(self._sample, self.method == "probabilistic")
 
     @property
     def is_diagonally_dominant(self) -> bool:
         """The paper's condition (10): each class has more true positives than errors."""
-        return matrices.is_diagonally_dominant(self._corrector.sample.confusion)
+        return matrices.is_diagonally_dominant(self._sample.confusion)
 
     @property
     def has_small_error_ratios(self) -> bool:
         """The paper's condition (11): each error ratio is below 1 / (n_classes - 1)."""
-        return matrices.has_small_error_ratios(self._corrector.sample.confusion)
+        return matrices.has_small_error_ratios(self._sample.confusion)
 
     def __repr__(self) -> str:
         return (
             f"<ErrorModel: {self.method} method, {len(self.classes)} classes, "
-            f"{self._corrector.sample.counts.sum():,.0f} test items ({self.test_set})>"
+            f"{self._sample.counts.sum():,.0f} test items ({self.test_set})>"
         )
 
     @classmethod
     def _build(
-        cls, learnt: Learnt, method: str, asked: str, test_set: str, shrinkage: float | str
+        cls, encoder: OutputEncoder, sample: LabelledSample, settings: Settings, asked: str
     ) -> "ErrorModel":
-        classes, outputs = learnt.encoder.classes, learnt.encoder.outputs
-        if shrinkage != 0 and len(outputs) > len(classes):
+        classes, outputs = encoder.classes, encoder.outputs
+        if settings.shrinkage != 0 and len(outputs) > len(classes):
             raise ValueError(
                 f"shrinkage blends in the raw counts, so every output must be a class, and "
                 f"{show(outputs[len(classes) :].tolist())} is not. Set shrinkage=0."
             )
-        if method == "ratio_to_tp" and not (hits := learnt.sample.confusion.diagonal()).all():
+        if settings.method == "ratio_to_tp" and not (hits := sample.confusion.diagonal()).all():
             raise ValueError(
                 f"Ratio-to-TP divides by true positives, and {show(classes[hits == 0].tolist())} "
                 'has none. Use method="misclassification".'
             )
-        allows_groups = not (asked == "auto" and test_set == "from_target")
-        return cls(Corrector(*learnt, method, test_set, shrinkage), allows_groups)
-
-    def _quantify_folds(
-        self, outputs: Sequence[Any], y_pred: Sequence[Any] | None, **options: Any
-    ) -> Quantification:
-        """`quantify` for several models' outputs on the same items, whose sums are averaged."""
-        corrector = self._corrector
-        options = dict.fromkeys(("by", "audit", "sample_weight", "strata", "clusters")) | options
-        kind = corrector.score_kind(audited=options["audit"] is not None)
-        pairs = zip(outputs, y_pred or [None] * len(outputs), strict=True)
-        folds = [corrector.encoder.read(own, predicted, kind) for own, predicted in pairs]
-        return self._answer(*assemble(folds, corrector.encoder, corrector.strata, **options))
-
-    def _quantify_partitions(self, X: Any, classify: Any, **options: Any) -> Quantification:
-        """`quantify` for a Dask collection of outputs, or of items for `classify` to read."""
-        from .dask_target import assemble_partitions
-
-        return self._answer(*assemble_partitions(X, classify, self._corrector, **options))
+        return cls(encoder, sample, settings, not (asked == "auto" and settings.from_target))
 
     def _answer(self, groups: Groups | None, target: Target) -> Quantification:
         if groups is not None and len(groups) > 1 and not (self._allows_groups or target.audited):
@@ -358,20 +363,33 @@ class ErrorModel:
                 'a method: "misclassification" if it was drawn at random, "reclassification" if '
                 "an output means the same in every group."
             )
-        corrected = self._corrector.correct(target)
-        self._corrector.warn(corrected.estimate, groups)
-        return Quantification(Answers(self._corrector, corrected), groups, 0)
+        encoder = self._encoder
+        if self.method != "probabilistic" or target.audited or not target.has_scores:
+            self._check_outputs(target)
+        estimate = correct(self._sample, target, self._settings)
+        unscored = np.zeros(len(encoder.classes), bool)
+        if self.method == "probabilistic" and encoder.columns is not None and not target.audited:
+            unscored = positions(encoder.classes, encoder.columns) < 0
+        warn_of_confounding(estimate, encoder.classes, unscored)
+        warn_of_drift(estimate, groups)
+        return Quantification(estimate, self._settings, encoder.classes, encoder.outputs, groups)
 
-    def _allowing_for_pool(self, pool_sizes: ArrayLike) -> "ErrorModel":
-        """This model, for targets that are resampled from a pool with so many items a class."""
-        sample = self._corrector.sample
-        worth = 1 / (1 / sample.sizes + 1 / np.maximum(pool_sizes, 1))
-        return replace(
-            self, _corrector=replace(self._corrector, sample=replace(sample, worth=worth))
-        )
+    def _check_outputs(self, target: Target) -> None:
+        n_classes, n_outputs = self._sample.shape
+        if n_classes == n_outputs:
+            return
+        is_new = (target.output_counts.sum(axis=0) > 0) & (self._sample.confusion.sum(axis=0) == 0)
+        if is_new[n_classes:].any():
+            labels = self.outputs[n_classes:][is_new[n_classes:]].tolist()
+            raise ValueError(
+                f"The target has the output {show(labels)}, which is no class and which the test "
+                "set never had. Add such items to the test set."
+            )
 
 
-def _resolve(method: str, test_set: str, shrinkage: float | str, has_probabilities: bool) -> str:
+def resolve_settings(
+    method: str, test_set: str, shrinkage: float | str, has_probabilities: bool
+) -> Settings:
     """Check the settings, and name the method that "auto" stands for."""
     check_option(method, "method", _METHODS)
     check_option(test_set, "test_set", ("separate", "from_target"))
@@ -382,11 +400,11 @@ def _resolve(method: str, test_set: str, shrinkage: float | str, has_probabiliti
             'method="probabilistic" needs probabilities: use ErrorModel.from_probabilities, or a '
             "classifier with predict_proba or decision_function."
         )
-    if method != "auto":
-        return method
-    if test_set == "from_target":
-        return "reclassification"
-    return "probabilistic" if has_probabilities else "misclassification"
+    if method == "auto" and test_set == "from_target":
+        method = "reclassification"
+    elif method == "auto":
+        method = "probabilistic" if has_probabilities else "misclassification"
+    return Settings(method, test_set == "from_target", shrinkage)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,7 @@ from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
 from .._statistics.scores.recalibration import Recalibration
-
-
-class Outputs(NamedTuple):
-    codes: Indices
-    scores: Floats | None = None
-    bins: Indices | None = None
-    n_bins: int = 0
+from .._statistics.target import Items
 
 
 @dataclass(frozen=True)
@@ -32,6 +26,7 @@ class OutputEncoder:
     has_hard_probabilities: bool = False  # only 0 and 1
     recalibration: Recalibration | None = None
     binning: Binning | None = None
+    strata: Labels | None = None  # the levels that the test set had
 
     @property
     def columns(self) -> Labels | None:
@@ -39,8 +34,9 @@ class OutputEncoder:
 
     def read(
         self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
-    ) -> Outputs:
+    ) -> Items:
         """Read labels or probabilities. `scores` is "recalibrated", "raw", or None for neither."""
+        shape = 1, 1, len(self.outputs)
         if isinstance(outputs, Mapping):
             raise TypeError(
                 "outputs takes one output for each item. For counts, use quantify_counts."
@@ -48,7 +44,7 @@ class OutputEncoder:
         if not (are_probabilities or self.are_probabilities(outputs)):
             if y_pred is not None:
                 raise ValueError("y_pred goes with probabilities, but outputs holds labels.")
-            return Outputs(encode(outputs, self.outputs, "outputs", "an output"))
+            return Items(shape, encode(outputs, self.outputs, "outputs", "an output"))
 
         assert self.layout is not None
         probabilities = self.layout.arrange(
@@ -71,8 +67,8 @@ class OutputEncoder:
             )
         values = None if scores is None else self.scores(probabilities, scores)
         if self.binning is None:
-            return Outputs(codes, values)
-        return Outputs(codes, values, self.binning(codes, confidence), self.binning.n_bins)
+            return Items(shape, codes, values)
+        return Items(shape, codes, values, self.binning(codes, confidence), self.binning.n_bins)
 
     def decide(self, probabilities: Floats) -> tuple[Indices, Floats]:
         """Each item's most probable output, and that probability."""

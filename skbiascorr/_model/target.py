@@ -1,39 +1,65 @@
 """Assemble a target from classified items and what the user says about them."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from .._inputs.checks import check_cells, check_length, check_weights
 from .._inputs.groups import Groups, read_keys
 from .._inputs.labels import Labels, check_spellings, encode, positions
-from .._statistics.arrays import Indices
+from .._statistics.arrays import Floats, Indices
 from .._statistics.target import InMemoryItems, Items, Target
-from .output_encoder import OutputEncoder, Outputs
+from .output_encoder import OutputEncoder
+
+# Each model's outputs, and each model's `y_pred` if those go with them.
+ModelOutputs = tuple[Sequence[Any], Sequence[Any] | None]
 
 
-class Blocks(NamedTuple):
-    groups: Groups | None
-    shape: tuple[int, int, int]  # groups, strata, outputs
-    of_items: Indices | None
+@dataclass(frozen=True)
+class Classified:
+    """How estimators give `ErrorModel.quantify` a target, in place of one model's outputs."""
+
+    items: Any  # in memory, or a Dask collection
+    classify: Callable[[Any], ModelOutputs] | None  # None if the items are outputs already
+    shares: Floats | None = None  # of each model in their average; equal by default
+    pool: tuple[Any, Any] | None = (
+        None  # the labels and strata that it was drawn from, with repeats
+    )
+
+
+def read_folds(
+    target: Classified,
+    items: Any,
+    y_pred: Any,
+    encoder: OutputEncoder,
+    scores: str | None,
+    are_probabilities: bool = False,
+) -> list[Items]:
+    """What each model says about these items of the target."""
+    outputs, labels = target.classify(items) if target.classify else ([items], [y_pred])
+    pairs = zip(outputs, labels or [None] * len(outputs), strict=True)
+    return [encoder.read(own, predicted, scores, are_probabilities) for own, predicted in pairs]
 
 
 def assemble(
-    folds: Sequence[Outputs],
+    target: Classified,
     encoder: OutputEncoder,
-    known_strata: Labels | None,
+    scores: str | None,
     *,
+    y_pred: Any,
     by: Any,
     audit: Any,
     sample_weight: Any,
     strata: Any,
     clusters: Any,
 ) -> tuple[Groups | None, Target]:
-    n_items = len(folds[0].codes)
+    folds = read_folds(target, target.items, y_pred, encoder, scores)
+    n_items = len(folds[0].outputs)
     if audit is None:
-        check_strata(strata, known_strata)
-    groups, shape, blocks = read_blocks(n_items, encoder, known_strata, by, strata)
+        check_strata(strata, encoder.strata)
+    groups, shape, blocks = read_blocks(n_items, encoder, by, strata)
 
     truth = None
     if audit is not None:
@@ -41,13 +67,16 @@ def assemble(
         check_length(truth, n_items, "audit")
         if n_items and truth.max() < 0:
             raise ValueError("audit holds no labels. Label a random sample of the items first.")
-    shared: dict[str, Any] = {
-        "blocks": blocks,
-        "weights": check_weights(sample_weight, n_items),
-        "clusters": None if clusters is None else read_keys(clusters, n_items, "clusters")[1],
-        "truth": truth,
-    }
-    return groups, Target.of_items(InMemoryItems([Items(shape, *fold, **shared) for fold in folds]))
+    weights = check_weights(sample_weight, n_items)
+    clusters = None if clusters is None else read_keys(clusters, n_items, "clusters")[1]
+    folds = [
+        replace(items, shape=shape, blocks=blocks, weights=weights, clusters=clusters, truth=truth)
+        for items in folds
+    ]
+    assembled = Target.of_items(InMemoryItems(folds, target.shares))
+    if target.pool is not None:
+        assembled = replace(assembled, pool_sizes=_count_pool(*target.pool, encoder, shape[1]))
+    return groups, assembled
 
 
 def check_strata(strata: Any, known_strata: Labels | None) -> None:
@@ -59,17 +88,28 @@ def check_strata(strata: Any, known_strata: Labels | None) -> None:
 
 
 def read_blocks(
-    n_items: int, encoder: OutputEncoder, known_strata: Labels | None, by: Any, strata: Any
-) -> Blocks:
-    """Place each item in one stratum of one group."""
+    n_items: int, encoder: OutputEncoder, by: Any, strata: Any
+) -> tuple[Groups | None, tuple[int, int, int], Indices | None]:
+    """The groups, the numbers of (groups, strata, outputs), and the block of each item."""
     groups, blocks = (None, None) if by is None else read_keys(by, n_items, "by")
     # Grouping no items gives no groups, and then one empty row stands in.
     n_groups, n_strata = 1 if groups is None else max(len(groups), 1), 1
     if strata is not None:
-        n_strata, own = _read_strata(strata, known_strata, n_items)
+        n_strata, own = _read_strata(strata, encoder.strata, n_items)
         blocks = own if blocks is None else blocks * n_strata + own
     check_cells(n_groups * n_strata, len(encoder.classes), len(encoder.outputs))
-    return Blocks(groups, (n_groups, n_strata, len(encoder.outputs)), blocks)
+    return groups, (n_groups, n_strata, len(encoder.outputs)), blocks
+
+
+def _count_pool(labels: Any, strata: Any, encoder: OutputEncoder, n_strata: int) -> Floats:
+    """The pool's items in each stratum and class."""
+    classes = encode(labels, encoder.classes, "y", "a class")
+    n_levels, levels = 1, np.zeros_like(classes)
+    if strata is not None:
+        n_levels, levels = _read_strata(strata, encoder.strata, len(classes))
+    sizes = np.zeros((n_levels, len(encoder.classes)))
+    np.add.at(sizes, (levels, classes), 1)
+    return sizes[:n_strata]
 
 
 def _read_strata(strata: Any, known: Labels | None, n_items: int) -> tuple[int, Indices]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs.checks import check_length, check_probabilities, check_weights
 from .._inputs.groups import read_keys
-from .._inputs.labels import Labels, arrange, as_labels, factorize, positions, show
+from .._inputs.labels import arrange, as_labels, factorize, positions, show
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
@@ -16,11 +16,7 @@ from .._statistics.scores.recalibration import fit_recalibration
 from .._statistics.scores.soft_labels import trust_in_scores
 from .output_encoder import OutputEncoder
 
-
-class Learnt(NamedTuple):
-    encoder: OutputEncoder
-    sample: LabelledSample
-    strata: Labels | None = None
+Learnt = tuple[OutputEncoder, LabelledSample]
 
 
 class Sampling(NamedTuple):
@@ -39,11 +35,11 @@ def learn_labels(y_true: Any, y_pred: Any, labels: Any, sampling: Sampling) -> L
     rows, columns = positions(true_levels, classes), positions(predicted_levels, outputs)
     encoder = OutputEncoder(classes, outputs)
     if any(part is not None for part in sampling):
-        return _with_sampling(encoder, rows[true], columns[predicted], sampling)[0]
+        return _with_sampling(encoder, rows[true], columns[predicted], sampling)[:2]
     pairs = np.bincount(true * np.intp(len(columns)) + predicted, None, len(rows) * len(columns))
     confusion = np.zeros((len(classes), len(outputs)))
     confusion[rows[:, None], columns] = pairs.reshape(len(rows), len(columns))
-    return Learnt(encoder, LabelledSample.from_matrix(confusion))
+    return encoder, LabelledSample.from_matrix(confusion)
 
 
 def learn_probabilities(
@@ -73,8 +69,10 @@ def learn_probabilities(
     if y_pred is not None:
         codes = positions(predicted_levels, outputs)[predicted]
         encoder = replace(encoder, predicts_argmax=encoder.is_argmax(codes, values, confidence))
-    learnt, kept = _with_sampling(encoder, positions(true_levels, classes)[true], codes, sampling)
-    sample, values, confidence = learnt.sample, values[kept], confidence[kept]
+    encoder, sample, kept = _with_sampling(
+        encoder, positions(true_levels, classes)[true], codes, sampling
+    )
+    values, confidence = values[kept], confidence[kept]
 
     if method == "reclassification" and inside:
         # These rows are the audit itself, and a recalibration would understate their residuals.
@@ -88,7 +86,7 @@ def learn_probabilities(
         sample = replace(sample, bins=binning(sample.outputs, confidence))
     if method == "probabilistic":
         sample = replace(sample, trust=trust_in_scores(sample))
-    return Learnt(encoder, sample, learnt.strata)
+    return encoder, sample
 
 
 def _recalibrated(
@@ -116,14 +114,14 @@ def _recalibrated(
 
 def _with_sampling(
     encoder: OutputEncoder, classes: Indices, outputs: Indices, sampling: Sampling
-) -> tuple[Learnt, Any]:
+) -> tuple[OutputEncoder, LabelledSample, Any]:
     """Also gives the rows that were kept, which are those with any weight."""
     n_items = len(classes)
     weights = check_weights(sampling.sample_weight, n_items)
-    levels = strata = clusters = None
+    strata = clusters = None
     if sampling.strata is not None:
         groups, strata = read_keys(sampling.strata, n_items, "strata")
-        levels = groups.index
+        encoder = replace(encoder, strata=groups.index)
     if sampling.clusters is not None:
         clusters = read_keys(sampling.clusters, n_items, "clusters")[1]
     shape = len(encoder.classes), len(encoder.outputs)
@@ -131,7 +129,7 @@ def _with_sampling(
         shape, classes, outputs, np.ones(n_items), weights, clusters=clusters, strata=strata
     )
     if weights is None or weights.all():
-        return Learnt(encoder, sample, levels), slice(None)
+        return encoder, sample, slice(None)
     sample = sample.select(weights > 0)
     if not sample.class_mass.all():
         weightless = encoder.classes[sample.class_mass == 0].tolist()
@@ -139,4 +137,4 @@ def _with_sampling(
             f"sample_weight is zero for every item of class {show(weightless)}. Give some of them "
             "weight, or leave those items out."
         )
-    return Learnt(encoder, sample, levels), weights > 0
+    return encoder, sample, weights > 0

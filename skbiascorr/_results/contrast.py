@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import narwhals as nw
 import numpy as np
 
-from .._inputs.checks import as_floats, check_option, normal_quantile
+from .._inputs.checks import as_floats, check_option, is_population, normal_quantile
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels, show
 from .._statistics.arrays import Floats, Indices, ratio
 from .._statistics.limits import Linear, add_counting
 from .._statistics.methods.estimate import Estimate
+from .._version import Versioned
 from . import formatting
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _FAR = 4  # the root of a Poisson count has a standard deviation of 1/2, so this
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contrast:
+class Contrast(Versioned):
     """Each class's change or slope, as `Quantification.change` and `.trend` return it.
 
     The groups share one test set, whose noise mostly cancels, so these intervals are narrower than
@@ -95,85 +96,95 @@ class Contrast:
         return formatting.Table(columns, 1, len(self.classes), [f"{self.description}.", scope])
 
 
-@dataclass(frozen=True)
-class Series:
-    """The groups' sizes, each over its own divisor: 1, its exposure or its total."""
+def change(
+    estimate: Estimate,
+    classes: Labels,
+    groups: Groups,
+    a: Any,
+    b: Any,
+    of: str,
+    exposure: Any,
+    scope: str,
+) -> Contrast:
+    what, used = _describe(of, exposure), np.array([groups.position(a), groups.position(b)])
+    divisors, _ = _divisors(estimate, groups, used, of, exposure)
+    names = groups.names(used)
+    if not divisors.all():
+        lack = "items" if of == "proportions" else "exposure"
+        empty = names[divisors.argmin()]
+        raise ValueError(f"The group {empty!r} has no {lack}, so it cannot be compared.")
+    weights = np.zeros(len(groups))
+    np.add.at(weights, used, np.array([-1, 1]) / divisors)
+    description = f"Change in {what} from {names[0]} to {names[1]}"
+    return _contrast(estimate, classes, weights, description, of, scope)
 
-    estimate: Estimate
-    classes: Labels
-    groups: Groups
-    of: str
-    exposure: Any
-    scope: str
 
-    def __post_init__(self) -> None:
-        check_option(self.of, "of", ("class_sizes", "proportions"))
-        check_option(self.scope, "scope", ("sample", "population"))
-        if self.of == "proportions" and self.exposure is not None:
-            raise ValueError('exposure applies to of="class_sizes": a proportion has none.')
+def trend(
+    estimate: Estimate, classes: Labels, groups: Groups, of: str, exposure: Any, scope: str
+) -> Contrast:
+    what, (times, step) = _describe(of, exposure), groups.timeline()
+    divisors, strays = _divisors(estimate, groups, np.arange(len(groups)), of, exposure)
+    if strays:
+        raise ValueError(
+            f"exposure has {show(strays)}, for which there is no group. If nothing was found "
+            "there, that belongs in the trend: give quantify_counts a row of zeros for it. "
+            "Otherwise leave it out of exposure."
+        )
+    used = divisors > 0
+    if used.sum() < 2:
+        raise ValueError("A trend needs at least two groups that were observed.")
+    centred = np.where(used, times - times[used].mean(), 0)
+    weights = ratio(centred / (centred @ centred), divisors)
+    description = f"Least-squares slope of {what}, per {step}"
+    return _contrast(estimate, classes, weights, description, of, scope)
 
-    def change(self, a: Any, b: Any) -> Contrast:
-        used = np.array([self.groups.position(a), self.groups.position(b)])
-        divisors, names = self._divisors(used, allows_strays=True), self.groups.names(used)
-        if not divisors.all():
-            lack = "items" if self.of == "proportions" else "exposure"
-            empty = names[divisors.argmin()]
-            raise ValueError(f"The group {empty!r} has no {lack}, so it cannot be compared.")
-        coefficients = np.zeros(len(self.groups))
-        np.add.at(coefficients, used, np.array([-1, 1]) / divisors)
-        return self._contrast(coefficients, f"Change in {self._what} from {names[0]} to {names[1]}")
 
-    def trend(self) -> Contrast:
-        times, step = self.groups.timeline()
-        divisors = self._divisors(np.arange(len(self.groups)), allows_strays=False)
-        used = divisors > 0
-        if used.sum() < 2:
-            raise ValueError("A trend needs at least two groups that were observed.")
-        centred = np.where(used, times - times[used].mean(), 0)
-        coefficients = ratio(centred / (centred @ centred), divisors)
-        return self._contrast(coefficients, f"Least-squares slope of {self._what}, per {step}")
+def _contrast(
+    estimate: Estimate, classes: Labels, weights: Floats, description: str, of: str, scope: str
+) -> Contrast:
+    population = is_population(scope)
+    linear = estimate.contrast(weights, population)
+    most = estimate.total[:, 0]
+    if population:
+        # Counts vary as Poisson's do, and shares of a total as a binomial's.
+        unit, shares = estimate.population_unit, np.zeros_like(estimate.sizes)
+        if of == "proportions":
+            unit, shares = estimate.share_unit, ratio(estimate.sizes, estimate.total)
+        else:
+            most = (np.sqrt(most) + _FAR * np.sqrt(unit.max(axis=1))) ** 2
+        linear = add_counting(linear, weights, estimate.sizes, shares, unit)
+    extremes = weights * most
+    possible = extremes[extremes < 0].sum(), extremes[extremes > 0].sum()
+    linear = linear._replace(estimate=np.clip(linear.estimate, *possible))
+    return Contrast(classes, description, linear, possible, population)
 
-    @property
-    def _what(self) -> str:
-        return self.of.replace("_", " ") + " per exposure" * (self.exposure is not None)
 
-    def _divisors(self, used: Indices, allows_strays: bool) -> Floats:
-        totals = self.estimate.total[used, 0]
-        if self.exposure is None:
-            return totals if self.of == "proportions" else np.ones(len(used))
-        exposure, strays = _read_exposure(self.exposure, self.groups)
-        exposure = exposure[used]
-        is_valid = np.isfinite(exposure) & ((exposure > 0) | (exposure == 0) & (totals == 0))
-        if not is_valid.all():
-            raise ValueError(
-                f"exposure is missing or not positive for the groups "
-                f"{show(self.groups.names(used[~is_valid]))}. A dict or Series is matched by key, "
-                "and an array by position."
-            )
-        if strays and not allows_strays:
-            raise ValueError(
-                f"exposure has {show(strays)}, for which there is no group. If nothing was found "
-                "there, that belongs in the trend: give quantify_counts a row of zeros for it. "
-                "Otherwise leave it out of exposure."
-            )
-        return exposure
+def _describe(of: str, exposure: Any) -> str:
+    check_option(of, "of", ("class_sizes", "proportions"))
+    if exposure is None:
+        return of.replace("_", " ")
+    if of == "proportions":
+        raise ValueError('exposure applies to of="class_sizes": a proportion has none.')
+    return "class sizes per exposure"
 
-    def _contrast(self, coefficients: Floats, description: str) -> Contrast:
-        estimate, population = self.estimate, self.scope == "population"
-        linear = estimate.contrast(coefficients, population)
-        most = estimate.total[:, 0]
-        if population:
-            # Counts vary as Poisson's do, and shares of a total as a binomial's.
-            unit, shares = estimate.population_unit, np.zeros_like(estimate.sizes)
-            if self.of == "proportions":
-                unit, shares = estimate.share_unit, ratio(estimate.sizes, estimate.total)
-            else:
-                most = (np.sqrt(most) + _FAR * np.sqrt(unit.max(axis=1))) ** 2
-            linear = add_counting(linear, coefficients, estimate.sizes, shares, unit)
-        extremes = coefficients * most
-        possible = extremes[extremes < 0].sum(), extremes[extremes > 0].sum()
-        linear = linear._replace(estimate=np.clip(linear.estimate, *possible))
-        return Contrast(self.classes, description, linear, possible, population)
+
+def _divisors(
+    estimate: Estimate, groups: Groups, used: Indices, of: str, exposure: Any
+) -> tuple[Floats, list[Any]]:
+    """1, the exposure or the total of each group used; and keys with exposure that are no group."""
+    totals = estimate.total[used, 0]
+    if exposure is None:
+        return totals if of == "proportions" else np.ones(len(used)), []
+    exposure, strays = _read_exposure(exposure, groups)
+    exposure = exposure[used]
+    is_valid = np.isfinite(exposure) & ((exposure > 0) | (exposure == 0) & (totals == 0))
+    if not is_valid.all():
+        raise ValueError(
+            f"exposure is missing or not positive for the groups "
+            f"{show(groups.names(used[~is_valid]))}. A dict or Series is matched by key, and an "
+            "array by position."
+        )
+    return exposure, strays
 
 
 def _read_exposure(exposure: Any, groups: Groups) -> tuple[Floats, list[Any]]:

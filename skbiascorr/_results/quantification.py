@@ -7,23 +7,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs.checks import check_option, normal_quantile
+from .._inputs.checks import check_option, is_population, normal_quantile
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels
-from .._statistics.arrays import Floats, Indices
+from .._statistics import intervals
+from .._statistics.arrays import Floats, Indices, ratio
+from .._statistics.intervals.request import Request
+from .._statistics.methods.correct import Settings, correct, shrinkage_weights
+from .._statistics.methods.estimate import Estimate
 from .._statistics.review.relabelling import item_probabilities, relabel
-from .answers import Answers
-from .contrast import Contrast, Series
-from .formatting import tidy_frame
+from .._version import Versioned
+from .contrast import Contrast, change, trend
+from .diagnostics import warn_of_drift
+from .formatting import Table, tidy_frame
 from .suggested_labels import SuggestedLabels
-from .summary import summarise
+from .summary import describe_method, summarise
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantification:
+class Quantification(Versioned):
     """The corrected class sizes of a target, as `quantify` returns them.
 
     Arrays follow `classes`, and matrices have true classes in rows and outputs in columns. With
@@ -41,18 +46,21 @@ class Quantification:
            [ 70., 630.]])
     """
 
-    _answers: Answers
+    _estimate: Estimate
+    _settings: Settings
+    _classes: Labels
+    _outputs: Labels
     _groups: Groups | None
-    _position: int  # without groups, the one row of the answers that this is
+    _position: int = 0  # without groups, the one row of the estimate that this is
 
     @property
     def classes(self) -> Labels:
-        return self._answers.corrector.encoder.classes.copy()
+        return self._classes.copy()
 
     @property
     def outputs(self) -> Labels:
         """The classes, followed by any outputs that are no class."""
-        return self._answers.corrector.encoder.outputs.copy()
+        return self._outputs.copy()
 
     @property
     def index(self) -> Labels | None:
@@ -62,22 +70,23 @@ class Quantification:
     @property
     def output_counts(self) -> Floats:
         """The uncorrected counts, of shape (n_outputs,)."""
-        return self._own(self._answers.corrected.estimate.output_counts)
+        return self._own(self._estimate.output_counts)
 
     @property
     def class_sizes(self) -> Floats:
         """The corrected counts, of shape (n_classes,): never negative, with the right total."""
-        return self._own(self._answers.class_sizes)
+        return self._shrunk(self._own(self._estimate.sizes), self.output_counts)
 
     @property
     def proportions(self) -> Floats:
         """The class sizes as shares, or NaN for an empty target."""
-        return self._own(self._answers.proportions)
+        return ratio(self.class_sizes, self._own(self._estimate.total), np.nan)
 
     @property
     def error_decomposition(self) -> Floats:
         """How many items of each true class got each output, of shape (n_classes, n_outputs)."""
-        return self._own(self._answers.error_decomposition)
+        cells = self._own(self._estimate.decomposition)
+        return self._shrunk(cells, self.output_counts[..., None, :] * np.eye(*cells.shape[-2:]))
 
     @property
     def error_rates(self) -> Floats:
@@ -85,22 +94,23 @@ class Quantification:
 
         For reclassification and audits, the shares of each output that are of each class.
         """
-        return self._own(self._answers.error_rates)
+        rates, n_groups = self._estimate.error_rates, len(self._estimate.sizes)
+        return self._own(np.broadcast_to(rates, (n_groups, *rates.shape[1:])))
 
     @property
     def standard_errors(self) -> Floats:
         """Of the class sizes. Unlike the intervals, they ignore errors that were never seen."""
-        return np.sqrt(self._own(self._answers.corrected.estimate.variance))
+        return np.sqrt(self._own(self._estimate.variance))
 
     @property
     def unconstrained_class_sizes(self) -> Floats:
         """The unbiased solution, which can be negative."""
-        return self._own(self._answers.corrected.estimate.unconstrained)
+        return self._own(self._estimate.unconstrained)
 
     @property
     def drift_pvalue(self) -> Any:
         """Small if the outputs fit no mix of the test set's classes; NaN if it cannot be tested."""
-        return self._own(self._answers.corrected.unaudited.drift_pvalues)
+        return self._own(self._estimate.drift_pvalues)
 
     def confidence_intervals(
         self,
@@ -135,16 +145,27 @@ class Quantification:
         """
         z = normal_quantile(confidence_level)
         check_option(of, "of", ("class_sizes", "proportions", "error_decomposition", "error_rates"))
-        check_option(scope, "scope", ("sample", "population"))
-        check_option(method, "method", ("sample_to_sample", "fieller", "bootstrap", "simulation"))
-        population = scope == "population"
-        intervals = self._answers.intervals(of, z, population, method, random_state, self._rows)
-        return intervals[0] if self._groups is None else intervals
+        check_option(method, "method", tuple(intervals.METHODS))
+        quantity, population = of.replace("proportions", "class_sizes"), is_population(scope)
+        request = Request(quantity, z, population, self._rows, random_state)
+        low, high = intervals.METHODS[method](self._estimate, request)
+        if self._groups is None:
+            low, high = low[0], high[0]
+
+        # An interval holds its estimate, and stays within what is possible.
+        centre, total = getattr(self, quantity), self._own(self._estimate.total)
+        most: Floats | float = total
+        if of == "error_decomposition":
+            most = total[..., None] if population else self.output_counts[..., None, :]
+        elif of == "error_rates":
+            most = 1.0
+        low = np.clip(np.minimum(low, centre), 0, most)
+        limits = np.stack([low, np.maximum(np.minimum(high, most), centre)], axis=-1)
+        return ratio(limits, total[..., None], np.nan) if of == "proportions" else limits
 
     def item_probabilities(self) -> Floats:
         """Each item's class probabilities under the estimated sizes, (n_items, n_classes)."""
-        answers = self._answers
-        return item_probabilities(answers.corrected.estimate, answers.target, self._item_rows())
+        return item_probabilities(self._estimate, self._item_rows())
 
     def suggest_labels(self) -> SuggestedLabels:
         """A label for each item, with the decomposition's totals, and an order for review.
@@ -155,8 +176,8 @@ class Quantification:
 
         For the most labels right whatever their totals, take the largest of `item_probabilities`.
         """
-        answers, rows = self._answers, self._item_rows()
-        found = relabel(answers.corrected.estimate, answers.target, rows, answers.shrinkage)
+        shrinkage = shrinkage_weights(self._estimate, self._settings.shrinkage)
+        found = relabel(self._estimate, self._item_rows(), shrinkage)
         return SuggestedLabels(self.classes, self.outputs, found)
 
     def change(
@@ -180,7 +201,7 @@ class Quantification:
             Whether the items that were classified changed, or the process that yields them.
             The second adds the noise of counting: Poisson for sizes, binomial for proportions.
         """
-        return self._series(of, exposure, scope).change(a, b)
+        return change(self._estimate, self.classes, self._grouped(), a, b, of, exposure, scope)
 
     def trend(
         self, *, of: str = "class_sizes", exposure: Any = None, scope: str = "sample"
@@ -190,24 +211,25 @@ class Quantification:
         It is per unit of a numeric key, per day for dates, and per period for periods. The interval
         is for the slope through these groups' true values, which need not lie on a line.
         """
-        return self._series(of, exposure, scope).trend()
+        return trend(self._estimate, self.classes, self._grouped(), of, exposure, scope)
 
     def total(self) -> "Quantification":
         """All groups as one target. Adding up their clipped sizes would inflate rare classes."""
         if self._groups is None:
             return self
-        corrector = self._answers.corrector
-        corrected = corrector.correct(self._answers.target, pooled=True)
-        return Quantification(Answers(corrector, corrected), None, 0)
+        grouped = self._estimate
+        estimate = correct(grouped.test_set, grouped.target, self._settings, pooled=True)
+        warn_of_drift(estimate, None)
+        return replace(self, _estimate=estimate, _groups=None)
 
     def to_frame(self, *, confidence_level: float = 0.95, scope: str = "sample") -> "pd.DataFrame":
         """A tidy pandas frame, with a row for each group and class."""
-        intervals = self.confidence_intervals(confidence_level=confidence_level, scope=scope)
+        limits = self.confidence_intervals(confidence_level=confidence_level, scope=scope)
         values = {
             "output_count": self.output_counts[..., : len(self.classes)],
             "class_size": self.class_sizes,
-            "low": intervals[..., 0],
-            "high": intervals[..., 1],
+            "low": limits[..., 0],
+            "high": limits[..., 1],
             "standard_error": self.standard_errors,
             "proportion": self.proportions,
             "drift_pvalue": np.expand_dims(self.drift_pvalue, -1),
@@ -225,10 +247,10 @@ class Quantification:
         return iter(self._grouped().index)
 
     def __repr__(self) -> str:
-        return summarise(self._answers, self._groups, self._rows).text()
+        return self._table().text()
 
     def _repr_html_(self) -> str:
-        return summarise(self._answers, self._groups, self._rows).html()
+        return self._table().html()
 
     @property
     def _rows(self) -> slice:
@@ -245,13 +267,21 @@ class Quantification:
             )
         return self._groups
 
-    def _series(self, of: str, exposure: Any, scope: str) -> Series:
-        estimate = self._answers.corrected.estimate
-        return Series(estimate, self.classes, self._grouped(), of, exposure, scope)
+    def _shrunk(self, corrected: Floats, raw: Floats) -> Floats:
+        weights = shrinkage_weights(self._estimate, self._settings.shrinkage)
+        if weights is None:
+            return corrected
+        weights = self._own(weights)
+        weights = weights if corrected.ndim == weights.ndim else weights[..., None]
+        return (1 - weights) * corrected + weights * raw
+
+    def _table(self) -> Table:
+        notes = describe_method(self._estimate, self._settings, self._rows)
+        return summarise(self, self._groups, notes)
 
     def _item_rows(self) -> Indices:
         """The positions of this result's items in the target."""
-        folds = self._answers.target.folds
+        folds = self._estimate.target.folds
         if not folds:
             raise ValueError(
                 "This needs the items' own outputs in memory, not only their counts or a Dask "

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from .._inputs.labels import Labels
 from .._statistics.arrays import Flags, Floats, Indices
 from .._statistics.review.relabelling import Relabelling
+from .._version import Versioned
 from . import formatting
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SuggestedLabels:
+class SuggestedLabels(Versioned):
     """What `Quantification.suggest_labels` returns. `np.asarray` turns it into `labels`.
 
     Arrays have an entry for each item, in the items' order.

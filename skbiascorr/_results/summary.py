@@ -1,64 +1,66 @@
 """The printed table of a quantification."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from .._inputs.checks import normal_quantile
 from .._inputs.groups import Groups
-from . import formatting
-from .answers import Answers
+from .._statistics.methods.correct import Settings
+from .._statistics.methods.estimate import Estimate
+from .formatting import Table, format_intervals, format_numbers, format_pvalue, shown_rows
+
+if TYPE_CHECKING:
+    from .quantification import Quantification
 
 
-def summarise(answers: Answers, groups: Groups | None, rows: slice) -> formatting.Table:
-    classes, estimate = answers.corrector.encoder.classes, answers.corrected.estimate
-    sizes, counts = answers.class_sizes[rows], estimate.output_counts[rows]
-    intervals = answers.intervals(
-        "class_sizes", normal_quantile(0.95), False, "sample_to_sample", None, rows
+def summarise(result: "Quantification", groups: Groups | None, notes: list[str]) -> Table:
+    classes = result.classes
+    sizes, counts, shares, standard_errors = np.atleast_2d(
+        result.class_sizes, result.output_counts, result.proportions, result.standard_errors
     )
-    shown = group, label = np.divmod(formatting.shown_rows(sizes.size), len(classes))
-    scale = estimate.total[rows].max(initial=0)
-    is_slight = (sizes[shown] - counts[shown]) ** 2 < estimate.variance[rows][shown]
-    corrected = formatting.format_numbers(sizes[shown], scale)
-    pvalues = answers.corrected.unaudited.drift_pvalues[rows]
+    intervals = result.confidence_intervals().reshape(*sizes.shape, 2)
+    shown = group, label = np.divmod(shown_rows(sizes.size), len(classes))
+    scale = counts.sum(axis=1).max(initial=0)
+    is_slight = np.abs(sizes[shown] - counts[shown]) < standard_errors[shown]
+    corrected = format_numbers(sizes[shown], scale)
 
-    columns = {}
-    if groups is not None:
-        columns["group"] = np.array(groups.names(), object)[group].tolist()
+    columns = {} if groups is None else {"group": groups.names(group)}
     columns |= {
         "class": [str(name) for name in classes[label]],
-        "raw count": formatting.format_numbers(counts[shown], scale if (counts % 1).any() else 0),
+        "raw count": format_numbers(counts[shown], scale if (counts % 1).any() else 0),
         "corrected": [
-            "~" * bool(slight) + size for slight, size in zip(is_slight, corrected, strict=True)
+            f"~{size}" if slight else size
+            for slight, size in zip(is_slight, corrected, strict=True)
         ],
-        "95% interval": formatting.format_intervals(intervals[shown], scale),
-        "share": [
-            f"{share:.1%}".replace("nan%", "NaN") for share in answers.proportions[rows][shown]
-        ],
+        "95% interval": format_intervals(intervals[shown], scale),
+        "share": [f"{share:.1%}".replace("nan%", "NaN") for share in shares[shown]],
     }
-    notes = [_describe_method(answers, rows)]
     if groups is None:
-        notes[0] += f" Drift p-value: {formatting.format_pvalue(pvalues[0])}."
+        notes[0] += f" Drift p-value: {format_pvalue(result.drift_pvalue)}."
     else:
-        columns["drift p"] = [formatting.format_pvalue(pvalue) for pvalue in pvalues[group]]
-    if estimate.drifted[rows].any():
-        notes.append("Intervals were widened where the error rates seem to have drifted.")
-    others = answers.corrector.encoder.outputs[len(classes) :]
+        columns["drift p"] = [format_pvalue(pvalue) for pvalue in result.drift_pvalue[group]]
+    others = result.outputs[len(classes) :]
     for output, count in zip(others, counts[:, len(classes) :].sum(axis=0), strict=True):
         notes.append(f"The {count:,.0f} items output as {output} were shared among the classes.")
     if is_slight.any():
         notes.append("~ The correction is smaller than its standard error.")
-    return formatting.Table(columns, 1 + (groups is not None), sizes.size, notes)
+    return Table(columns, 1 + (groups is not None), sizes.size, notes)
 
 
-def _describe_method(answers: Answers, rows: slice) -> str:
-    corrector, method = answers.corrector, answers.corrected.method
+def describe_method(estimate: Estimate, settings: Settings, groups: slice) -> list[str]:
+    """What the answer for these groups rests on."""
+    method, test_set = estimate.method, estimate.test_set
     if method == "audit":
-        (items,) = answers.target.folds
+        (items,) = estimate.target.folds
         assert items.truth is not None
-        n_audited = items.histogram(np.sign(items.truth + 1), 2, None)[rows, :, 1].sum()
-        return f"Method: audit of {n_audited:,.0f} items of the target."
-    if answers.shrinkage is not None:
-        method += f" with shrinkage {corrector.shrinkage}"
-    if corrector.strata is not None:
-        method += f" in {len(corrector.strata)} strata"
-    origin = corrector.test_set.replace("from_target", "from the target")
-    return f"Method: {method}. Test set: {corrector.sample.counts.sum():,.0f} items, {origin}."
+        n_audited = items.histogram(np.sign(items.truth + 1), 2, None)[groups, :, 1].sum()
+        return [f"Method: audit of {n_audited:,.0f} items of the target."]
+    if settings.shrinkage != 0:
+        method += f" with shrinkage {settings.shrinkage}"
+    if test_set.strata is not None:
+        method += f" in {test_set.strata.max() + 1} strata"
+    origin = "from the target" if settings.from_target else "separate"
+    notes = [f"Method: {method}. Test set: {test_set.counts.sum():,.0f} items, {origin}."]
+    if estimate.drifted[groups].any():
+        notes.append("Intervals were widened where the error rates seem to have drifted.")
+    return notes

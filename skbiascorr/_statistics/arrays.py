@@ -58,13 +58,14 @@ def largest_other(values: Floats) -> Floats:
     return np.where(values == top[..., -1:], top[..., -2:-1], top[..., -1:])
 
 
-def vote(labels: Sequence[np.ndarray]) -> np.ndarray:
-    """Each item's commonest label. Ties go to the earlier fold, whatever the spelling."""
+def vote(labels: Sequence[np.ndarray], shares: Floats | None = None) -> np.ndarray:
+    """Each item's commonest label. Ties go to the earlier model, whatever the spelling."""
     if len(labels) == 1:
         return labels[0]
     votes = np.stack(labels)
-    support = np.stack([(votes == fold).sum(axis=0) for fold in votes])
-    return votes[support.argmax(axis=0), np.arange(votes.shape[1])]
+    shares = np.ones(len(votes)) if shares is None else shares
+    support = np.stack([shares @ (votes == own) for own in votes])
+    return votes[support.round(9).argmax(axis=0), np.arange(votes.shape[1])]
 
 
 def wilson_limits(share: Floats, trials: Floats, z: float | Floats) -> Floats:

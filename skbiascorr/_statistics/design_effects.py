@@ -68,8 +68,9 @@ def sum_clusters(
     assert items.clusters is not None
     keys = items.clusters * np.int64(items.n_blocks) + items.block_of_item
     distinct, pieces = np.unique(keys, return_inverse=True)
-    sums = np.mean([summarise(fold, pieces, len(distinct)) for fold in target.folds], axis=0)
-    return sums, *np.divmod(distinct % max(items.n_blocks, 1), items.shape[1])
+    (sums,) = target.add_up(lambda fold: (summarise(fold, pieces, len(distinct)),))
+    groups, strata = np.divmod(distinct % max(items.n_blocks, 1), items.shape[1])
+    return sums, groups, strata
 
 
 def target_clustering(

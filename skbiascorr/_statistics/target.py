@@ -104,15 +104,20 @@ class InMemoryItems:
     """The same items in memory, as each fold model classified them."""
 
     folds: Sequence[Items]
+    shares: Floats | None = None  # of each model in their average; equal by default
 
     def add_up(self, summarise: Callable[[Items], Sums]) -> Sums:
-        sums = [summarise(items) for items in self.folds]
-        if len(sums) == 1:
-            return sums[0]
-        return tuple(np.mean(parts, axis=0) for parts in zip(*sums, strict=True))
+        if len(self.folds) == 1:
+            return summarise(self.folds[0])
+        shares = np.ones(len(self.folds)) if self.shares is None else self.shares
+        totals: Sums = ()
+        for items, share in zip(self.folds, shares / shares.sum(), strict=True):
+            sums = tuple(share * part for part in summarise(items))
+            totals = tuple(map(np.add, totals, sums)) if totals else sums
+        return totals
 
     def pooled(self, n_strata: int) -> "InMemoryItems":
-        return InMemoryItems([items.pooled(n_strata) for items in self.folds])
+        return replace(self, folds=[items.pooled(n_strata) for items in self.folds])
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,9 @@ class Target:
 
     tally: Tally
     source: Source | None = None
+    pool_sizes: Floats | None = (
+        None  # (strata, classes), if it was drawn from so many, with repeats
+    )
 
     @classmethod
     def of_items(cls, source: Source) -> "Target":
@@ -156,4 +164,4 @@ class Target:
         """The same items as one group, whose blocks are dealt in turn into `n_strata` strata."""
         n_rounds = self.tally.counts[..., 0].size // n_strata
         sums = (part.reshape(n_rounds, 1, n_strata, part.shape[-1]).sum(0) for part in self.tally)
-        return Target(Tally(*sums), None if self.source is None else self.source.pooled(n_strata))
+        return Target(Tally(*sums), self.source and self.source.pooled(n_strata))

@@ -9,6 +9,33 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import SIDES, Floats, ratio
+from ..methods.correct import invert_labels
+from ..methods.estimate import Estimate
+from .request import Request, require_simple_sampling
+
+
+def limits(estimate: Estimate, request: Request) -> Floats:
+    sample, (quantity, z, population, groups, _) = estimate.test_set, request
+    require_simple_sampling(estimate, "fieller")
+    if sample.shape != (2, 2) and quantity != "error_rates":
+        raise ValueError(
+            'method="fieller" needs two classes and two outputs. The default, '
+            '"sample_to_sample", extends it to any number.'
+        )
+    if estimate.method == "reclassification":
+        raise ValueError(
+            'method="fieller" gives the intervals of the misclassification method, not of '
+            'reclassification. Use the default, "sample_to_sample".'
+        )
+    item_size = estimate.item_size[groups]
+    sizes = invert_labels(sample, estimate.target).sizes[groups] / item_size
+    variances = rate_variances(sample.rates, sample.sizes, sizes, population)
+    if quantity == "error_rates":
+        return rate_limits(sample.rates, variances, z)
+    arguments = sample.rates, variances, estimate.output_counts[groups] / item_size, z, population
+    if quantity == "class_sizes":
+        return size_limits(*arguments) * item_size
+    return cell_limits(*arguments) * item_size[..., None]
 
 
 class Moments(NamedTuple):
@@ -53,9 +80,8 @@ def cell_limits(
 ) -> Floats:
     """Appendix B.2: a cell's numerator is its rate times the numerator of its class's size."""
     size = _size_moments(rates, variances, counts, population)
-    covariance_with_b = variances * (
-        2 * np.eye(2) - 1
-    )  # B rises with a recall, falls with an error
+    # B rises with a recall, and falls with an error.
+    covariance_with_b = variances * (2 * np.eye(2) - 1)
     return size._replace(
         a=rates * size.a,
         a_variance=rates**2 * size.a_variance + variances * (size.a**2 + size.a_variance),

@@ -4,17 +4,22 @@ The two methods differ only in how they draw a sample's shares: as a multinomial
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from ..arrays import Floats, batches, of_groups
+from ..methods.estimate import Estimate
 from ..methods.inversion import Inversion
 from ..methods.reclassification import Reclassification
 from ..solving import left_inverse
+from . import closed_form
+from .request import Request, require_simple_sampling
 
 N_DRAWS = 2000
+_MOST_CELLS = 12_500  # of the error rates, whose draws then take 200 MB
 
 # Draws of how far the shares in a sample of some size fall from the true ones, (draws, shares).
 Deviations = Callable[[np.random.Generator, Floats, float, int], Floats]
@@ -40,21 +45,35 @@ def simulation(rng: np.random.Generator, shares: Floats, size: float, n_draws: i
     return noise - shares * noise.sum(axis=1, keepdims=True)
 
 
-def redraw(
-    estimate: Inversion | Reclassification,
-    group: int,
-    deviate: Deviations,
-    seed: int,
-    population: bool,
-) -> Draws:
-    rng = np.random.default_rng(seed)
-    if isinstance(estimate, Inversion):
-        return _redraw_inversion(estimate, group, deviate, rng, population)
-    return _redraw_reclassification(estimate, group, deviate, rng, population)
+def _limits(method: str, deviate: Deviations, estimate: Estimate, request: Request) -> Floats:
+    if estimate.confounded.any():  # redrawn rates would hide what the outputs cannot tell
+        return closed_form.limits(estimate, request)
+    require_simple_sampling(estimate, method)
+    n_classes, n_outputs = estimate.test_set.shape
+    if n_classes * n_outputs > _MOST_CELLS:
+        raise ValueError(
+            f'method="{method}" would need too much memory for {n_classes} classes. Use the '
+            'default, "sample_to_sample".'
+        )
+    if isinstance(estimate, Reclassification) and estimate.sample.scores is not None:
+        raise ValueError(
+            f'method="{method}" does not cover reclassification from probabilities. Use the '
+            'default, "sample_to_sample".'
+        )
+    redraw: Any = _redraw_inversion if isinstance(estimate, Inversion) else _redraw_reclassification
+    # Every group starts from one seed, so it gets what it would get alone.
+    seed = int(np.random.default_rng(request.random_state).integers(2**63))
+    groups = range(len(estimate.sizes))[request.groups]
+    shape = (n_classes,) if request.quantity == "class_sizes" else (n_classes, n_outputs)
+    limits, levels = np.empty((2, len(groups), *shape)), ndtr([-request.z, request.z])
+    for position, group in enumerate(groups):
+        draws = redraw(estimate, group, deviate, np.random.default_rng(seed), request.population)
+        limits[:, position] = np.quantile(getattr(draws, request.quantity), levels, axis=0)
+    return limits
 
 
-def percentile_limits(draws: Floats, z: float) -> Floats:
-    return np.quantile(draws, ndtr([-z, z]), axis=0)
+bootstrap_limits = partial(_limits, "bootstrap", bootstrap)
+simulation_limits = partial(_limits, "simulation", simulation)
 
 
 def _redraw_inversion(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,40 @@ from .estimate import Estimate
 from .inversion import Inversion
 from .reclassification import Reclassification
 from .strata import Stratified, split_strata
+
+
+class Settings(NamedTuple):
+    """How the user asked for a test set to be used."""
+
+    method: str
+    from_target: bool
+    shrinkage: float | str
+
+
+def correct(
+    test_set: LabelledSample, grouped: Target, settings: Settings, pooled: bool = False
+) -> Estimate:
+    """Correct each group of a target, or all of them as one."""
+    method, sample = settings.method, test_set
+    n_groups, n_strata, _ = grouped.tally.counts.shape
+    target = grouped.pooled(n_strata) if pooled else grouped
+    if method == "probabilistic" and (target.audited or not target.has_scores):
+        method = "misclassification"
+    if n_strata == 1 and sample.strata is not None:
+        sample = replace(sample, strata=None)
+
+    if method == "probabilistic":
+        estimate = invert_probabilities(sample, target)
+    elif method == "reclassification":
+        estimate = reclassify(sample, target, settings.from_target)
+    else:
+        estimate = invert_labels(sample, target)
+    if target.audited:
+        if pooled:  # the groups may have been audited at different rates, so they become strata
+            target = grouped.pooled(n_groups * n_strata)
+        estimate, method = audit(target, estimate), "audit"
+    estimate.test_set, estimate.target, estimate.method = test_set, target, method
+    return estimate
 
 
 def invert_labels(sample: LabelledSample, target: Target) -> Estimate:
@@ -52,7 +87,7 @@ def reclassify(sample: LabelledSample, target: Target, inside: bool) -> Estimate
     # A stratum that lacks an output takes the whole test set's split of it.
     seen = sample.confusion.sum(axis=0)[:, None]
     fallback = np.where(seen > 0, ratio(sample.confusion.T, seen), np.eye(*sample.shape).T)
-    if not target.has_scores:
+    if target.audited or not target.has_scores:
         sample = replace(sample, scores=None)
     return Reclassification(sample, target, inside, fallback)
 
@@ -78,11 +113,15 @@ def audit(target: Target, unaudited: Estimate) -> Estimate:
         items.truth >= 0 if items.weights is None else (items.truth >= 0) & (items.weights > 0)
     )
     fallback = ratio(unaudited.decomposition.mT, unaudited.output_counts[..., None], 1 / n_classes)
-    return Reclassification(everything.select(audited), target, True, fallback[:, None])
+    estimate = Reclassification(everything.select(audited), target, True, fallback[:, None])
+    estimate.unaudited = unaudited
+    return estimate
 
 
-def shrinkage_weights(estimate: Estimate, shrinkage: float | str) -> Floats:
-    """The weight on the raw counts in equation (22), for each group."""
+def shrinkage_weights(estimate: Estimate, shrinkage: float | str) -> Floats | None:
+    """The weight on each group's raw counts in equation (22). An audit is never overruled."""
+    if shrinkage == 0 or estimate.target.audited:
+        return None
     if not isinstance(shrinkage, str):
         return np.full((len(estimate.sizes), 1), shrinkage)
     # This minimises E|error + weight * (raw - sizes)|**2.
@@ -93,9 +132,14 @@ def shrinkage_weights(estimate: Estimate, shrinkage: float | str) -> Floats:
 
 def _strata(sample: LabelledSample, target: Target) -> list[LabelledSample]:
     n_strata = target.tally.counts.shape[1]
-    if sample.strata is None:
-        return [sample] * n_strata
-    return split_strata(sample, n_strata)
+    samples = [sample] * n_strata if sample.strata is None else split_strata(sample, n_strata)
+    if target.pool_sizes is None:
+        return samples
+    # Items drawn with repeats carry their pool's sampling noise, which acts as the test set's does.
+    return [
+        replace(own, worth=1 / (1 / own.sizes + ratio(1, pool_sizes)))
+        for own, pool_sizes in zip(samples, target.pool_sizes, strict=True)
+    ]
 
 
 def _summed(parts: list[Inversion]) -> Estimate:

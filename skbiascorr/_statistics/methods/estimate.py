@@ -1,22 +1,28 @@
 """What every method of correction provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 
 from ..arrays import Flags, Floats, Indices, ratio, wilson_limits
 from ..limits import Linear
-from ..target import Items
+from ..samples import LabelledSample
+from ..target import Items, Target
 
 
 class Estimate(ABC):
     """Corrected sizes for a batch of groups. Limits have a first axis of (low, high)."""
 
+    test_set: LabelledSample
+    target: Target
+    method: str
     output_counts: Floats  # (groups, outputs)
     sizes: Floats  # (groups, classes), as are the next two
     unconstrained: Floats
     item_size: Floats  # (groups, 1): the typical weight of an item
     confounded: Flags  # (classes,): those that the outputs cannot tell apart
+    latest_limits: Mapping[tuple[str, float, bool], Floats] = {}
 
     @property
     @abstractmethod

@@ -29,7 +29,7 @@ class Inversion(Estimate):
         self, features: Features, target: Target, stratum: int, sums: Floats, squares: Floats
     ) -> None:
         self.features, self.sample = features, features.sample
-        self._target, self._stratum, self._squares = target, stratum, squares
+        self.target, self._stratum, self._squares = target, stratum, squares
         self.output_counts = target.tally.counts[:, stratum]
         self.item_size = ratio(squares.sum(axis=1, keepdims=True), self.total, 1.0)
 
@@ -99,7 +99,7 @@ class Inversion(Estimate):
             self.sizes,
             self.item_size,
             class_item_sizes,
-            self._target,
+            self.target,
             self._stratum,
         )
 
@@ -188,7 +188,7 @@ class Inversion(Estimate):
 
     @cached_property
     def _drift(self) -> DriftTest | None:
-        sample, tally = self.sample, self._target.tally
+        sample, tally = self.sample, self.target.tally
         rank = sample.shape[0]
         if sample.bins is not None and tally.bins.shape[2]:
             counts = tally.bins[:, self._stratum]

@@ -28,11 +28,13 @@ class Reclassification(Estimate):
     the labelled items are among the target's. `fallback` splits the outputs that the sample lacks.
     """
 
+    unaudited: Estimate | None = None
+
     def __init__(
         self, sample: LabelledSample, target: Target, inside: bool, fallback: Floats
     ) -> None:
         tally = target.tally
-        self.sample, self._target = sample, target
+        self.sample, self.target = sample, target
         self.output_counts = target.output_counts
         self.item_size = ratio(tally.squares.sum(axis=(1, 2))[:, None], self.total, 1.0)
         self.confounded = np.zeros(sample.shape[0], bool)
@@ -103,6 +105,10 @@ class Reclassification(Estimate):
         )
         class_item_sizes = (squares + self.item_size**2) / (weights + self.item_size)
         return class_item_sizes * self._effects.population[:, 0, 0]
+
+    @property
+    def drift_pvalues(self) -> Floats:
+        return super().drift_pvalues if self.unaudited is None else self.unaudited.drift_pvalues
 
     def size_limits(self, z: float, population: bool) -> Floats:
         limits = self._linear(self.sizes, _CELLS, population).limits(z)
@@ -192,7 +198,7 @@ class Reclassification(Estimate):
 
     @cached_property
     def _effects(self) -> ClusterEffects:
-        return reclassification_effects(self._target, self.fit.shares, self.fit.clustering)
+        return reclassification_effects(self.target, self.fit.shares, self.fit.clustering)
 
 
 def _rescale(values: Floats, totals: Floats) -> Floats:

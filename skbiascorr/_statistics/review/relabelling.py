@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Indices, vote
 from ..methods.estimate import Estimate
-from ..target import Target
+from ..target import InMemoryItems
 from .rounding import round_tables
 from .transport import assign, deal
 
@@ -21,19 +21,15 @@ class Relabelling(NamedTuple):
     is_arbitrary: bool  # nothing tells items with the same output apart
 
 
-def item_probabilities(estimate: Estimate, target: Target, rows: Indices) -> Floats:
+def item_probabilities(estimate: Estimate, rows: Indices) -> Floats:
     """The class probabilities of some items, averaged over the fold models."""
-    first, *others = target.folds
-    summed = estimate.item_probabilities(first, rows)
-    for items in others:
-        summed += estimate.item_probabilities(items, rows)
-    return summed / len(target.folds) if others else summed
+    return estimate.target.add_up(lambda items: (estimate.item_probabilities(items, rows),))[0]
 
 
-def relabel(
-    estimate: Estimate, target: Target, rows: Indices, shrinkage: Floats | None
-) -> Relabelling:
+def relabel(estimate: Estimate, rows: Indices, shrinkage: Floats | None) -> Relabelling:
     """Relabel some rows of the target, which make up whole groups."""
+    target = estimate.target
+    assert isinstance(target.source, InMemoryItems)
     items = target.folds[0]
     n_classes, n_outputs = estimate.sizes.shape[1], items.shape[2]
     cells = estimate.stratum_decompositions
@@ -43,7 +39,9 @@ def relabel(
     present, blocks = np.unique(items.block_of_item[rows], return_inverse=True)
     cells = cells.reshape(-1, n_classes, n_outputs)[present]
 
-    outputs = vote([fold.outputs[rows] for fold in target.folds]).astype(np.intp)
+    outputs = vote([fold.outputs[rows] for fold in target.folds], target.source.shares).astype(
+        np.intp
+    )
     pools = blocks * n_outputs + outputs
     if len(target.folds) > 1:  # the cells average the models' outputs, so only sizes can be matched
         cells, pools = cells.sum(axis=2, keepdims=True), blocks
@@ -62,11 +60,11 @@ def relabel(
     is_arbitrary = items.scores is None and len(target.folds) == 1
     if is_arbitrary:  # one item speaks for its pool, which spares an array of items by classes
         _, speakers, kinds = np.unique(pools, return_index=True, return_inverse=True)
-        probabilities = item_probabilities(estimate, target, rows[open_[speakers]])
+        probabilities = item_probabilities(estimate, rows[open_[speakers]])
         labels[open_] = deal(pools, quotas, weights)
     else:
         probabilities, kinds = (
-            item_probabilities(estimate, target, rows[open_]),
+            item_probabilities(estimate, rows[open_]),
             np.arange(len(open_)),
         )
         labels[open_] = assign(probabilities, pools, quotas, weights)

@@ -1,0 +1,42 @@
+"""Tell the user of an assumption that the data speak against."""
+
+import numpy as np
+
+from .._inputs.groups import Groups
+from .._inputs.labels import Labels, show
+from .._statistics.drift import LEVEL
+from .._statistics.methods.estimate import Estimate
+from .._warnings import warn
+from ..exceptions import DriftWarning, IdentifiabilityWarning
+
+
+def warn_of_confounding(estimate: Estimate, classes: Labels, unscored: np.ndarray) -> None:
+    """`unscored` marks the classes that the classifier gives no probability."""
+    confounded = estimate.confounded | unscored
+    if not confounded.any():
+        return
+    unseen = confounded & (estimate.test_set.confusion.sum(axis=0)[: len(classes)] == 0)
+    cause = f" It never output {show(classes[unseen].tolist())}." if unseen.any() else ""
+    warn(
+        f"The classifier cannot tell {show(classes[confounded].tolist(), 20)} apart from other "
+        f"classes in the test set.{cause} Their sizes are uncertain, so go by the intervals. "
+        "Merge those classes, improve the classifier, or pass audit=.",
+        IdentifiabilityWarning,
+    )
+
+
+def warn_of_drift(estimate: Estimate, groups: Groups | None) -> None:
+    drifted = np.flatnonzero(estimate.drifted)
+    if not len(drifted):
+        return
+    where = "The target's outputs"
+    if groups is not None:
+        names = show(groups.names(drifted), 3)
+        where = f"In {len(drifted):,} of {len(groups):,} groups ({names}), the outputs"
+    warn(
+        f"{where} fit no mix of the test set's classes (p < {LEVEL}), so the error rates have "
+        "probably drifted. The intervals were widened, but may still miss. Label a sample of the "
+        "target (select_audit) and pass it as audit=, or pass strata= if a known factor moves the "
+        "error rates.",
+        DriftWarning,
+    )
