@@ -11,7 +11,7 @@ from .._inputs.checks import as_floats, check_option, is_population, normal_quan
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels, show
 from .._statistics.arrays import Floats, Indices, ratio
-from .._statistics.limits import Linear, add_counting
+from .._statistics.limits import Linear
 from .._statistics.methods.estimate import Estimate
 from .._version import Versioned
 from . import formatting
@@ -43,7 +43,7 @@ class Contrast(Versioned):
 
     @property
     def standard_errors(self) -> Floats:
-        return np.sqrt(self._linear.variance)
+        return self._linear.standard_error
 
     @property
     def pvalues(self) -> Floats:
@@ -143,16 +143,12 @@ def _contrast(
     estimate: Estimate, classes: Labels, weights: Floats, description: str, of: str, scope: str
 ) -> Contrast:
     population = is_population(scope)
-    linear = estimate.contrast(weights, population)
+    fixed_totals = of == "proportions"
+    linear = estimate.linear(weights, None, population, fixed_totals)
+    linear = linear.apply(lambda term: term[..., 0, :])
     most = estimate.total[:, 0]
-    if population:
-        # Counts vary as Poisson's do, and shares of a total as a binomial's.
-        unit, shares = estimate.population_unit, np.zeros_like(estimate.sizes)
-        if of == "proportions":
-            unit, shares = estimate.share_unit, ratio(estimate.sizes, estimate.total)
-        else:
-            most = (np.sqrt(most) + _FAR * np.sqrt(unit.max(axis=1))) ** 2
-        linear = add_counting(linear, weights, estimate.sizes, shares, unit)
+    if population and not fixed_totals:
+        most = (np.sqrt(most) + _FAR * np.sqrt(estimate.population_unit.max(axis=1))) ** 2
     extremes = weights * most
     possible = extremes[extremes < 0].sum(), extremes[extremes > 0].sum()
     linear = linear._replace(estimate=np.clip(linear.estimate, *possible))

@@ -100,7 +100,7 @@ class Quantification(Versioned):
     @property
     def standard_errors(self) -> Floats:
         """Of the class sizes. Unlike the intervals, they ignore errors that were never seen."""
-        return np.sqrt(self._own(self._estimate.variance))
+        return self._own(self._estimate.standard_errors)
 
     @property
     def unconstrained_class_sizes(self) -> Floats:
@@ -230,7 +230,9 @@ class Quantification(Versioned):
             "class_size": self.class_sizes,
             "low": limits[..., 0],
             "high": limits[..., 1],
-            "standard_error": self.standard_errors,
+            "standard_error": self._own(
+                self._estimate.linear(population=is_population(scope)).standard_error
+            ),
             "proportion": self.proportions,
             "drift_pvalue": np.expand_dims(self.drift_pvalue, -1),
         }

@@ -1,25 +1,37 @@
-"""The vector that stands for an item: its one-hot output, or its class probabilities.
+"""What an item adds to an estimate.
 
-Any vector that sums to 1 gives a consistent estimate. The inverse of its class means turns it into
-the item's amounts, which are what the item adds to each class's estimate.
+An item stands as a vector that sums to 1: its one-hot output, or its class probabilities. Any such
+vector gives a consistent estimate. A matrix of `coefficients`, (groups or 1, m, columns), turns it
+into the item's amounts: what it adds to each of m estimates. For the class sizes, that matrix is
+the inverse of the vector's class means.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
+from .arrays import Floats, Indices, batches, of_groups, ratio, sum_by
 from .samples import LabelledSample
 from .target import Items
 
-_EXTREME_SHARE = 0.4
+_FEW_ITEMS = 10  # of a class, whose errors the other classes then cannot vouch for
+
+
+class Moments(NamedTuple):
+    """Of what items add to m estimates: (groups or 1, m, classes), by the items' true class."""
+
+    biases: Floats  # the mean over the labelled items, less the mean that the estimate assumes
+    variances: Floats
+    third_moments: Floats
+    covariances: Floats  # with each class's size instead, summed over true classes by an exposure
+    unseen: Floats  # (groups or 1, 2, m, classes): how much too much, or too little, an error adds
 
 
 class Features(ABC):
     sample: LabelledSample
-    guard: float  # the strength of the allowance for errors that the test set does not show
 
     @property
     @abstractmethod
@@ -31,29 +43,28 @@ class Features(ABC):
         """The same by the labels alone, which is noisier but rests on no model."""
         return self.rates
 
-    def pull(self, inverse: Floats, sizes: Floats) -> Floats:
-        """How far the labels alone would move the sizes, to first order."""
-        return multiply(inverse, multiply((self.rates - self.labelled_rates).mT, sizes))
-
-    def tails(self, inverse: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-        """What the intervals need of the amounts beyond their variance.
-
-        That is the most and the least that an error which the test set lacks adds to each class,
-        and the third moment of the test set's noise. The full guard does without the second.
-        """
-        return np.stack([inverse.max(axis=2), inverse.min(axis=2)]), np.zeros_like(sizes)
+    @property
+    @abstractmethod
+    def cells_per_group(self) -> int:
+        """The size of the largest array that `moments` makes for one group."""
 
     @abstractmethod
     def vectors(self, groups: slice | Indices) -> Floats:
         """The vector of each test row, (groups or 1, rows, columns)."""
 
     @abstractmethod
-    def residuals(self, inverse: Floats, groups: slice | Indices) -> Floats:
-        """Each test row's amounts less its class's assumed mean, (groups or 1, rows, classes)."""
+    def residuals(self, coefficients: Floats, groups: slice | Indices) -> Floats:
+        """Each test row's amounts less its class's mean, (groups or 1, rows, m)."""
 
     @abstractmethod
-    def variances(self, inverse: Floats) -> Floats:
-        """[c, x]: the variance, within true class x, of what an item adds to class c."""
+    def variances(self, coefficients: Floats, groups: slice | Indices) -> Floats:
+        """Of the amounts within each true class, (groups or 1, m, classes)."""
+
+    @abstractmethod
+    def moments(
+        self, inverse: Floats, class_weights: Floats, groups: Indices, exposure: Floats
+    ) -> Moments:
+        """For the estimates `sizes @ class_weights.T`. `exposure` is (groups, classes)."""
 
     @abstractmethod
     def cell_amounts(self, inverse: Floats) -> Floats:
@@ -69,21 +80,41 @@ class OneHot(Features):
     """The paper's misclassification method."""
 
     sample: LabelledSample
-    guard = 1.0
 
     @property
     def rates(self) -> Floats:
         return self.sample.rates[None]
 
+    @property
+    def cells_per_group(self) -> int:
+        return self.sample.rates.size
+
     def vectors(self, groups: slice | Indices) -> Floats:
         return np.eye(self.sample.shape[1])[None, self.sample.outputs]
 
-    def residuals(self, inverse: Floats, groups: slice | Indices) -> Floats:
-        amounts = of_groups(inverse, groups).mT
+    def residuals(self, coefficients: Floats, groups: slice | Indices) -> Floats:
+        amounts = of_groups(coefficients, groups).mT
         return amounts[:, self.sample.outputs] - (self.rates @ amounts)[:, self.sample.classes]
 
-    def variances(self, inverse: Floats) -> Floats:
-        return np.maximum(inverse**2 @ self.rates.mT - (inverse @ self.rates.mT) ** 2, 0)
+    def variances(self, coefficients: Floats, groups: slice | Indices) -> Floats:
+        amounts = of_groups(coefficients, groups)
+        return np.maximum(amounts**2 @ self.rates.mT - (amounts @ self.rates.mT) ** 2, 0)
+
+    def moments(
+        self, inverse: Floats, class_weights: Floats, groups: Indices, exposure: Floats
+    ) -> Moments:
+        inverse, rates = of_groups(inverse, groups), self.sample.rates
+        amounts = class_weights @ inverse
+        means, variances = amounts @ rates.T, self.variances(amounts, slice(None))
+        by_output = amounts * (exposure @ rates)[:, None] - (means * exposure[:, None]) @ rates
+        most, least = amounts.max(axis=2, keepdims=True), amounts.min(axis=2, keepdims=True)
+        return Moments(
+            np.zeros_like(means),
+            variances,
+            (amounts**2 * amounts) @ rates.T - means * (3 * variances + means**2),
+            by_output @ inverse.mT,
+            np.stack([most - means, means - least], axis=1),
+        )
 
     def cell_amounts(self, inverse: Floats) -> Floats:
         return inverse
@@ -98,7 +129,6 @@ class Posteriors(Features):
 
     sample: LabelledSample
     class_weights: Floats  # (groups, classes)
-    guard = 0.25
 
     @cached_property
     def rates(self) -> Floats:
@@ -108,38 +138,41 @@ class Posteriors(Features):
     def labelled_rates(self) -> Floats:
         return self._means(self.sample.labelled_shares)
 
+    @property
+    def cells_per_group(self) -> int:
+        return len(self.sample.classes) * self.sample.shape[0]
+
     def vectors(self, groups: slice | Indices) -> Floats:
         assert self.sample.scores is not None
         weights = self.class_weights[groups]
         evidence = weights @ self.sample.scores.T
         return self.sample.scores * weights[:, None, :] / evidence[:, :, None]
 
-    def residuals(self, inverse: Floats, groups: slice | Indices) -> Floats:
-        sample = self.sample
-        centred = self.vectors(groups) - self.rates[groups][:, sample.classes]
-        fitted = 1 if sample.trust is None else 1 - sample.trust  # degrees of freedom in the mean
-        bessel = np.sqrt(sample.kish_sizes / np.maximum(sample.kish_sizes - fitted, 1))
-        return centred @ inverse[groups].mT * bessel[sample.classes, None]
+    def residuals(self, coefficients: Floats, groups: slice | Indices) -> Floats:
+        return self._centred(groups) @ coefficients[groups].mT
 
-    def variances(self, inverse: Floats) -> Floats:
-        shares = self.sample.labelled_shares
-        means = [shares @ self.residuals(inverse, groups) ** 2 for groups in self._batches()]
-        return np.concatenate(means).mT
+    def variances(self, coefficients: Floats, groups: slice | Indices) -> Floats:
+        return (self.sample.labelled_shares @ self.residuals(coefficients, groups) ** 2).mT
 
-    def tails(self, inverse: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-        sample = self.sample
-        extremes, third_moments = np.empty((2, *sizes.shape)), np.empty_like(sizes)
-        stakes = sizes**3 / sample.sizes**2
-        for groups in self._batches():
-            amounts = inverse[groups] @ self.vectors(groups).mT
-            extremes[:, groups] = amounts.max(axis=2), amounts.min(axis=2)
-            amounts -= (inverse[groups] @ self.rates[groups].mT).take(sample.classes, axis=2)
-            amounts *= amounts**2
-            third_moments[groups] = multiply(amounts, stakes[groups] @ sample.labelled_shares)
-        # The inverse's own extremes need a certain score, which a weak classifier never gives.
-        # So take a whole item, or part of the largest amount in the test set if that is more.
-        most, least = _EXTREME_SHARE * extremes
-        return np.stack([np.maximum(most, 1), np.minimum(least, 0)]), third_moments
+    def moments(
+        self, inverse: Floats, class_weights: Floats, groups: Indices, exposure: Floats
+    ) -> Moments:
+        shares, inverse = self.sample.labelled_shares, inverse[groups]
+        amounts, centred = class_weights @ inverse, self._centred(groups)
+        residuals = amounts @ centred.mT
+        squares = residuals**2
+        # An unseen error is an item that scores as a typical one of another class does. Among many
+        # classes, scores that show no such error for any of them make it less likely for each.
+        n_others, sizes = self.sample.shape[0] - 1, self.sample.sizes
+        doubt = np.minimum(np.maximum(2 / n_others, (_FEW_ITEMS / sizes) ** 2), 1)
+        most, least = class_weights.max(axis=1)[:, None], class_weights.min(axis=1)[:, None]
+        return Moments(
+            amounts @ (self.labelled_rates[groups] - self.rates[groups]).mT,
+            squares @ shares.T,
+            (squares * residuals) @ shares.T,
+            (residuals * (exposure @ shares)[:, None]) @ centred @ inverse.mT,
+            doubt * np.stack([most - class_weights, class_weights - least])[None],
+        )
 
     def cell_amounts(self, inverse: Floats) -> Floats:
         sample = self.sample
@@ -153,12 +186,18 @@ class Posteriors(Features):
         joint = items.scores * self.class_weights[items.block_of_item // items.shape[1]]
         return sum_by(index, length, joint / joint.sum(axis=1, keepdims=True), items.weights)
 
+    def _centred(self, groups: slice | Indices) -> Floats:
+        sample = self.sample
+        fitted = 1 if sample.trust is None else 1 - sample.trust  # degrees of freedom in the mean
+        bessel = np.sqrt(sample.kish_sizes / np.maximum(sample.kish_sizes - fitted, 1))
+        centred = self.vectors(groups) - self.rates[groups][:, sample.classes]
+        return centred * bessel[sample.classes, None]
+
     def _means(self, shares: Floats) -> Floats:
         return np.concatenate([shares @ self.vectors(groups) for groups in self._batches()])
 
     def _batches(self) -> list[slice]:
-        n_groups, n_classes = self.class_weights.shape
-        return list(batches(n_groups, len(self.sample.classes) * n_classes))
+        return list(batches(len(self.class_weights), self.cells_per_group))
 
 
 def sum_posteriors(items: Items, class_weights: Floats) -> tuple[Floats, Floats]:

@@ -10,9 +10,6 @@ Floats = NDArray[np.floating]
 Indices = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
-# Limits are stacked on a first axis, (low, high), so that one formula serves both.
-SIDES = np.array([-1.0, 1.0])[:, None, None]
-
 _CELLS_PER_BATCH = 2**20
 
 
@@ -26,6 +23,11 @@ def multiply(matrices: Floats, vectors: Floats) -> Floats:
 def of_groups(values: Floats, groups: slice | Indices) -> Floats:
     """Select groups from an array that may hold a single entry for all of them."""
     return values if len(values) == 1 else values[groups]
+
+
+def weighted_sum(weights: Floats, values: Floats) -> Floats:
+    """Add up the groups of an array that may hold a single entry for all of them."""
+    return weights.sum() * values if len(values) == 1 else np.tensordot(weights, values, 1)[None]
 
 
 def batches(n_groups: int, cells_per_group: int) -> Iterator[slice]:
@@ -52,12 +54,6 @@ def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | N
     return members @ rows
 
 
-def largest_other(values: Floats) -> Floats:
-    """For each entry, the largest of the others on the last axis."""
-    top = np.partition(values, -2, axis=-1)
-    return np.where(values == top[..., -1:], top[..., -2:-1], top[..., -1:])
-
-
 def vote(labels: Sequence[np.ndarray], shares: Floats | None = None) -> np.ndarray:
     """Each item's commonest label. Ties go to the earlier model, whatever the spelling."""
     if len(labels) == 1:
@@ -66,10 +62,3 @@ def vote(labels: Sequence[np.ndarray], shares: Floats | None = None) -> np.ndarr
     shares = np.ones(len(votes)) if shares is None else shares
     support = np.stack([shares @ (votes == own) for own in votes])
     return votes[support.round(9).argmax(axis=0), np.arange(votes.shape[1])]
-
-
-def wilson_limits(share: Floats, trials: Floats, z: float | Floats) -> Floats:
-    """Wilson's (1927) score limits for a binomial share; [0, 1] without trials."""
-    spread = z * np.sqrt(np.maximum(trials * share * (1 - share), 0) + z**2 / 4)
-    centre = trials * share + z**2 / 2
-    return np.stack([centre - spread, centre + spread]) / (trials + z**2)

@@ -1,12 +1,17 @@
-"""How much clusters of dependent items raise a variance."""
+"""How much weights and clusters of dependent items raise a variance."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, batches, ratio, sum_by
+from .amounts import Features
+from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
 from .target import Items, Target
+
+_NO_EFFECT = np.ones((1, 1))
 
 
 class Clustering(NamedTuple):
@@ -95,38 +100,137 @@ def target_clustering(
     return Clustering(between + error * size, independent + error, size, number)
 
 
-class ClusterEffects(NamedTuple):
-    """Factors on variances, which broadcast to (groups, strata, outputs, classes)."""
+def split_clustering(target: Target, shares: Floats) -> Clustering:
+    """`target_clustering` where the items of each cell add its `shares`."""
+    counts, squares = target.tally.counts[..., None], target.tally.squares[..., None]
+    shares = np.broadcast_to(shares, (*counts.shape[:3], shares.shape[3]))
+    mix = ratio(*(part.sum((1, 2), keepdims=True) for part in (counts * shares, counts)))
+    independent = (squares * (shares - mix) ** 2).sum(axis=(1, 2))
+    sums, groups, strata = sum_clusters(target, Items.sum_outputs)
+    amounts = [
+        np.einsum("ny,nyc->nc", sums[batch], shares[groups[batch], strata[batch]])
+        for batch in batches(len(sums), shares[0, 0].size)
+    ]
+    return target_clustering(
+        np.concatenate(amounts), sums.sum(axis=1), groups, squares.sum(axis=(1, 2)), independent
+    )
 
-    labelled: Floats
-    target: Floats  # on the target's errors
-    population: Floats  # on its true sizes
 
+@dataclass(frozen=True)
+class DesignEffects:
+    """Design effects (Kish 1965), on m inverted estimates, which broadcast to (groups, m)."""
 
-def reclassification_effects(
-    target: Target, shares: Floats, labelled: Clustering | None
-) -> ClusterEffects:
-    """The effects where each cell's items are split among the classes by `shares`."""
-    no_effect: Floats = np.ones((1, 1))
-    on_labelled = no_effect if labelled is None else labelled.effect
-    on_errors = on_sizes = no_effect
-    if target.clustered:
-        counts, squares = target.tally.counts[..., None], target.tally.squares[..., None]
-        shares = np.broadcast_to(shares, (*counts.shape[:3], shares.shape[3]))
-        mix = ratio(*(part.sum((1, 2), keepdims=True) for part in (counts * shares, counts)))
-        independent = (squares * (shares - mix) ** 2).sum(axis=(1, 2))
-        sums, groups, strata = sum_clusters(target, Items.sum_outputs)
-        amounts = np.concatenate(
-            [
-                np.einsum("ny,nyc->nc", sums[batch], shares[groups[batch], strata[batch]])
-                for batch in batches(len(sums), shares[0, 0].size)
-            ]
+    features: Features
+    coefficients: Floats  # (groups or 1, m, columns)
+    class_weights: Floats  # (m, classes)
+    sizes: Floats
+    units: Floats  # the typical weight of each class's items
+    item_size: Floats
+    items: Target
+    stratum: int
+
+    @property
+    def test(self) -> Floats:
+        """Of the test set's weights and clusters."""
+        return self._test[0]
+
+    @property
+    def target(self) -> Floats:
+        """Of the target's clusters, on the classifier's errors."""
+        return self._target[0]
+
+    @property
+    def population(self) -> Floats:
+        """Of the target's clusters, on its true class sizes."""
+        return self._target[1]
+
+    def contrast(self, group_weights: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+        """The test set's variance in `group_weights @ sizes`, and its clusters' effect on that."""
+        sample = self.features.sample
+        used = np.flatnonzero(group_weights)
+        shifts = group_weights[used, None] * sizes[used]
+        reach = shifts.sum(axis=0)[sample.classes, None]
+        if len(self.coefficients) == 1:
+            moves = reach * self.features.residuals(self.coefficients, slice(None))[0]
+        else:
+            moves = np.zeros((len(sample.classes), len(self.class_weights)))
+            for batch in batches(len(used), moves.size):
+                residuals = self.features.residuals(self.coefficients, used[batch])
+                moves += np.einsum("gi,gic->ic", shifts[batch][:, sample.classes], residuals)
+        reach = np.abs(reach) + 1e-9
+        variance, clustering = self._measure((moves / reach)[None], reach.T * sample.leverage)
+        effect = np.ones_like(variance) if clustering is None else clustering.effect
+        return (variance * effect)[0], effect[0]
+
+    def _independent(self, exposure: Floats) -> Floats:
+        """The variance that independent, equally weighted items would give."""
+        parts = [
+            multiply(self.features.variances(self.coefficients, groups), exposure[groups])
+            for groups in batches(len(exposure), self.features.cells_per_group)
+        ]
+        return np.concatenate(parts)
+
+    def _measure(self, residuals: Floats, reach: Floats) -> tuple[Floats, Clustering | None]:
+        """The variance of `sum(reach * residuals)` over independent rows, and their clustering."""
+        sample = self.features.sample
+        residuals, reach = np.broadcast_arrays(residuals, reach[..., None])
+        variance = sample.counts @ (reach * residuals) ** 2
+        if sample.clusters is None:
+            return variance, None
+        residuals, reach = (
+            part.swapaxes(0, 1).reshape(len(sample.classes), -1) for part in (residuals, reach)
         )
-        seen = target_clustering(
-            amounts, sums.sum(axis=1), groups, squares.sum(axis=(1, 2)), independent
+        clustering = labelled_clustering(residuals, reach, sample.clusters, None, 1)
+        return variance, Clustering(*(part.reshape(variance.shape) for part in clustering))
+
+    @cached_property
+    def _test(self) -> tuple[Floats, Clustering | None]:
+        sample = self.features.sample
+        if sample.weights is None and sample.clusters is None:
+            return _NO_EFFECT, None
+        sizes = self.sizes + 1e-9 * self.item_size
+        measured = [
+            self._measure(
+                self.features.residuals(self.coefficients, groups),
+                sizes[groups][:, sample.classes] * sample.leverage,
+            )
+            for groups in batches(len(sizes), len(sample.classes) * sample.shape[0])
+        ]
+        weighted = np.concatenate([variance for variance, _ in measured])
+        plain = self._independent(sizes**2 / sample.sizes)
+        steadying = (sizes / sample.sizes).max(axis=1, keepdims=True) ** 2 / 4
+        effect = (weighted + steadying) / (plain + steadying)
+        if sample.worth is not None:  # borrowed rows are numerous, but not that informative
+            effect = np.maximum(effect, 1)
+        parts = [clustering for _, clustering in measured if clustering is not None]
+        if not parts:
+            return effect, None
+        clustering = Clustering(*(np.concatenate(sums) for sums in zip(*parts, strict=True)))
+        return effect * clustering.effect, clustering
+
+    @cached_property
+    def _target(self) -> tuple[Floats, Floats]:
+        if not self.items.clustered:
+            return _NO_EFFECT, _NO_EFFECT
+        sums, groups, strata = sum_clusters(self.items, self.features.target_sums)
+        sums, groups = sums[strata == self.stratum], groups[strata == self.stratum]
+        amounts = [
+            multiply(of_groups(self.coefficients, groups[batch]), sums[batch])
+            for batch in batches(len(sums), self.coefficients[:1].size)
+        ]
+        total = self.sizes.sum(axis=1, keepdims=True)
+        errors = self._independent(self.units * self.sizes)
+        sums_of, squares_of = (self.sizes @ self.class_weights.T**k for k in (1, 2))
+        mix = self.item_size * np.maximum(squares_of - ratio(sums_of**2, total), 0)
+        overall = target_clustering(
+            np.concatenate(amounts), sums.sum(axis=1), groups, self.item_size * total, errors + mix
         )
-        on_errors = seen.size
-        if labelled is not None:
-            on_errors = labelled.effect_in_clusters_of(seen.size, seen.size)
-        on_sizes = np.maximum(seen.effect, on_errors)
-    return ClusterEffects(*(each[:, None, None] for each in (on_labelled, on_errors, on_sizes)))
+
+        # The target shows errors and true classes only together. A clustered test set tells how
+        # far errors cluster; failing that, blame them for all of it.
+        excess = (overall.effect - 1) * overall.within
+        on_errors = np.minimum(1 + ratio(excess, errors, np.inf), overall.size)
+        if self._test[1] is not None:
+            on_errors = self._test[1].effect_in_clusters_of(overall.size, on_errors)
+        on_mix = 1 + ratio(excess - (on_errors - 1) * errors, mix, np.inf)
+        return on_errors, np.clip(on_mix, overall.effect, overall.size)

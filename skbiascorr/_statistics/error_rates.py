@@ -35,8 +35,9 @@ def predicted_variance(sample: LabelledSample, probabilistic: bool) -> float:
     if blind_spot is not None:
         return np.inf
     n_classes = sample.shape[0]
+    variances = features.variances(inverse, slice(None))
     mean_squared_share = 2 / (n_classes * (n_classes + 1))  # under a uniform Dirichlet
-    return float((features.variances(inverse) / sample.sizes).sum() * mean_squared_share)
+    return float((variances / sample.sizes).sum() * mean_squared_share)
 
 
 def is_diagonally_dominant(confusion: Floats) -> bool:

@@ -1,6 +1,9 @@
-"""Guarded normal limits for a quantity that is linear in the items."""
+"""The one mechanism behind every default interval.
 
-from collections.abc import Sequence
+A method describes an estimate by a `Linear`, and the limits follow from that alone.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,29 +15,53 @@ _LARGEST_Z = 40.0  # its p-value is zero in floating point
 
 
 class Linear(NamedTuple):
-    """An estimate whose limits are `margin` beyond the distances d that solve
+    """An estimate that is linear in the items, and what is known of its error.
 
-        d**2 = z**2 * (variance + slope * d + curvature * d**2 + z**2 / 2 * guard)
+    If the truth were `estimate + d`, the error's variance would be
 
-    As in Fieller's theorem, the variance is the one that would hold if the limit were the truth.
+        variance + slope * d + curvature * d**2
+
+    All fields have the estimate's shape, and the last two a first axis of (down, up) as well.
     """
 
     estimate: Floats
     variance: Floats
-    guard: Floats  # (2, ...): the variance that one unseen error would add, on each side
-    margin: Floats  # (2, ...): half an item, and whatever the data cannot pin down
-    slope: Floats | float = 0.0  # (2, ...): outwards, on each side
-    curvature: Floats | float = 0.0
+    slope: Floats
+    curvature: Floats
+    unit: Floats  # the amount by which the truth moves, as it is made of whole items
+    unseen: Floats  # how far the truth would move if the labels had held one more error
+    slack: Floats  # how far it could be for reasons that no more labels would remove
+
+    @classmethod
+    def of(
+        cls,
+        estimate: Floats,
+        variance: Floats,
+        *,
+        slope: Floats | float = 0.0,
+        curvature: Floats | float = 0.0,
+        unit: Floats | float = 0.0,
+        unseen: Floats | float = 0.0,
+        slack: Floats | float = 0.0,
+    ) -> "Linear":
+        """Broadcast the terms to one shape."""
+        terms = np.broadcast_arrays(estimate, variance, slope, curvature, unit)
+        return cls(*terms, *(np.broadcast_to(own, (2, *terms[0].shape)) for own in (unseen, slack)))
 
     def limits(self, z: float | Floats) -> Floats:
-        """Infinite on a side where no distance solves it."""
-        constant = z**2 * (self.variance + z**2 / 2 * self.guard)
-        slope = z**2 * self.slope
-        discriminant = slope**2 + 4 * (1 - z**2 * self.curvature) * constant
-        divisor = np.sqrt(np.maximum(discriminant, 0)) - slope
-        divisor = np.where(discriminant < 0, 0, np.maximum(divisor, 0))
-        low, high = np.where(constant > 0, ratio(2 * constant, divisor, np.inf), 0) + self.margin
-        return np.stack([self.estimate - low, self.estimate + high])
+        """Keep each d with `d**2 <= z**2 * (variance(d) + guard)`, as Wilson and Fieller do.
+
+        An error that the labels happen to lack has no variance, so the guard adds that of
+        `z**2 / 2` of them, as Agresti and Coull do. A slope that rests on few errors is mostly
+        noise, so it counts by the share of the variance that was seen.
+        """
+        guard = z**2 / 2 * self.unseen**2
+        slope = self.slope * ratio(self.variance, self.variance + guard.sum(axis=0), 1.0)
+        distance = _first_root(
+            z**2 * (self.variance + guard), z**2 * np.stack([-slope, slope]), z**2 * self.curvature
+        )
+        down, up = distance + self.unit / 2 + self.slack
+        return np.stack([self.estimate - down, self.estimate + up])
 
     def pvalues(self) -> Floats:
         """The two-sided level at which the limits just reach zero, found by bisection."""
@@ -44,57 +71,77 @@ class Linear(NamedTuple):
             z += step * ((low > 0) | (high < 0))
         return 2 * ndtr(-z)
 
+    @property
+    def standard_error(self) -> Floats:
+        """Slack counts as spread evenly over its range."""
+        return np.sqrt(self.variance + self.slack.sum(axis=0) ** 2 / 12)
+
+    def apply(self, rearrange: Callable[[Floats], Floats]) -> "Linear":
+        """Index or reshape every term, from the last axis."""
+        return Linear(*map(rearrange, self))
+
+    def times(self, factor: Floats) -> "Linear":
+        def turned(sides: Floats) -> Floats:
+            return np.abs(factor) * np.where(factor < 0, sides[::-1], sides)
+
+        return Linear.of(
+            factor * self.estimate,
+            factor**2 * self.variance,
+            slope=factor * self.slope,
+            curvature=self.curvature,
+            unit=np.abs(factor) * self.unit,
+            unseen=turned(self.unseen),
+            slack=turned(self.slack),
+        )
+
+    def sum(self, axis: int | tuple[int, ...]) -> "Linear":
+        """Add up independent estimates, along axes that are counted from the end.
+
+        Each takes a share of any error as its variance does, and one unseen error serves them all.
+        """
+        shares = ratio(self.variance, self.variance.sum(axis, keepdims=True))
+        return Linear(
+            self.estimate.sum(axis),
+            self.variance.sum(axis),
+            (shares * self.slope).sum(axis),
+            (shares**2 * self.curvature).sum(axis),
+            self.unit.max(axis),
+            self.unseen.max(axis),
+            self.slack.sum(axis),
+        )
+
+    def weighted_sum(self, group_weights: Floats | None) -> "Linear":
+        """Combine independent groups, (groups, m) to (1, m), or leave them apart."""
+        if group_weights is None:
+            return self
+        return self.times(group_weights[:, None]).sum(-2).apply(lambda term: term[..., None, :])
+
 
 def add_independent(parts: Sequence[Linear]) -> Linear:
-    """The sum of independent estimates, each taking a share of any error as its variance does."""
-    estimates, variances, guards, margins, slopes, curvatures = (
-        np.array(each) for each in zip(*parts, strict=True)
-    )
-    shares = ratio(variances, variances.sum(axis=0))
-    return Linear(
-        estimates.sum(axis=0),
-        variances.sum(axis=0),
-        guards.max(axis=0),
-        margins.sum(axis=0),
-        (shares[:, None] * slopes).sum(axis=0),
-        (shares**2 * curvatures).sum(axis=0),
-    )
+    axis = -1 - parts[0].estimate.ndim
+    return Linear(*(np.stack(terms, axis) for terms in zip(*parts, strict=True))).sum(axis)
 
 
-def add_counting(
-    linear: Linear, coefficients: Floats, sizes: Floats, shares: Floats, unit: Floats
-) -> Linear:
-    """Add the binomial noise of the groups' true sizes to a contrast; Poisson's at `shares` of 0.
+def skew_slope(third_moment: Floats, variance: Floats) -> Floats:
+    """The slope at which limits agree with the likelihood ratio's, to second order.
 
-    A count that fell low understates its own variance, which therefore grows on that side.
+    Wilson's is 1.5 times this, and is too sure that a few errors cannot be fewer.
     """
-    spread = sizes * unit * (1 - shares)
-    variance = coefficients**2 @ spread
-    skew = ratio(coefficients**3 @ (spread * unit * (1 - 2 * shares)), variance)
-    one_item = (np.abs(coefficients[:, None]) * unit).max(axis=0)
-    return linear._replace(
-        variance=linear.variance + variance,
-        guard=np.maximum(linear.guard, one_item**2),
-        slope=linear.slope + np.maximum(np.stack([-skew, skew]), 0),
-    )
+    return 2 / 3 * ratio(third_moment, variance)
 
 
-def variance_growth(
-    rate_variances: Floats, shifts: Floats, sizes: Floats, variance: Floats
-) -> tuple[Floats, Floats]:
-    """The slope and curvature of `rate_variances @ shifts**2` as each class's own shift grows.
-
-    The shifts have a known total, so the other classes give way, in the ratio of their `sizes`.
-    """
-    own = np.eye(len(sizes))
-    others = (ratio(sizes, sizes.sum()) + 1e-7) * (1 - own)
-    direction = own - others / others.sum(axis=1, keepdims=True)
-    curvature = (rate_variances * direction**2).sum(axis=1)
-    steepest = 2 * np.sqrt(variance * curvature)  # any more would take `variance` below zero
-    slope = np.clip(2 * (rate_variances * direction) @ shifts, -steepest, steepest)
-    return np.stack([-slope, slope]), curvature
+def binomial(count: Floats, total: Floats | float, unit: Floats) -> Linear:
+    """A count out of a total, in trials that weigh `unit` each. Its limits are Wilson's (1927)."""
+    share = ratio(count, total)
+    variance = unit * np.maximum(count * (1 - share), 0)
+    return Linear.of(count, variance, slope=unit * (1 - 2 * share), curvature=-ratio(unit, total))
 
 
-def contrast_slack(coefficients: Floats, slack: Floats) -> Floats:
-    """Carry each group's room for bias, (2, groups, classes), over to a contrast."""
-    return np.maximum(coefficients, 0) @ slack + np.maximum(-coefficients, 0) @ slack[::-1]
+def _first_root(constant: Floats, slope: Floats, curvature: Floats) -> Floats:
+    """The d at which `d**2` first exceeds `constant + slope * d + curvature * d**2`, if it does."""
+    leading = 1 - curvature
+    discriminant = slope**2 + 4 * leading * constant
+    root = np.sqrt(np.maximum(discriminant, 0)) + np.abs(slope)
+    # Of the two forms of the root, take the one that subtracts nothing.
+    distance = np.where(slope > 0, ratio(root, 2 * leading), ratio(2 * constant, root))
+    return np.where((leading > 0) | ((slope < 0) & (discriminant >= 0)), distance, np.inf)

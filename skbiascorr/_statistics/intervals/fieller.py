@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import SIDES, Floats, ratio
+from ..arrays import Floats, ratio
+from ..limits import Linear
 from ..methods.correct import invert_labels
 from ..methods.estimate import Estimate
 from .request import Request, require_simple_sampling
@@ -47,11 +48,17 @@ class Moments(NamedTuple):
 
     def limits(self, z: float) -> Floats:
         """Fieller's (1954) limits (23), which are unbounded where B may be zero."""
-        middle = self.a * self.b - z**2 * self.covariance
-        leading = self.b**2 - z**2 * self.b_variance
-        root = np.sqrt(np.maximum(middle**2 - (self.a**2 - z**2 * self.a_variance) * leading, 0))
-        limits = ratio(middle + SIDES[..., None] * root, leading)
-        return np.where(leading > 1e-18, limits, SIDES[..., None] * np.inf)
+        estimate, scale = ratio(self.a, self.b), ratio(1, self.b**2)
+        # The variance of `A - t * B` is a quadratic in t.
+        variance = self.a_variance - estimate * (2 * self.covariance - estimate * self.b_variance)
+        low, high = Linear.of(
+            estimate,
+            scale * np.maximum(variance, 0),
+            slope=scale * 2 * (estimate * self.b_variance - self.covariance),
+            curvature=scale * self.b_variance,
+        ).limits(z)
+        is_bounded = self.b**2 - z**2 * self.b_variance > 1e-18
+        return np.stack([np.where(is_bounded, low, -np.inf), np.where(is_bounded, high, np.inf)])
 
 
 def rate_variances(rates: Floats, test_sizes: Floats, sizes: Floats, population: bool) -> Floats:
@@ -65,7 +72,7 @@ def rate_variances(rates: Floats, test_sizes: Floats, sizes: Floats, population:
 
 def rate_limits(rates: Floats, variances: Floats, z: float) -> Floats:
     """Equation (14)."""
-    return rates + SIDES[..., None] * z * np.sqrt(variances)
+    return Linear.of(rates, variances).limits(z)
 
 
 def size_limits(

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Floats, batches, multiply, of_groups, ratio, wilson_limits
+from ..arrays import Floats, batches, multiply, of_groups, ratio
+from ..limits import binomial
 
 
 def ceilings(rates: Floats, test_sizes: Floats, sums: Floats, unit: Floats, z: Floats) -> Floats:
@@ -11,13 +12,15 @@ def ceilings(rates: Floats, test_sizes: Floats, sums: Floats, unit: Floats, z: F
     `test_sizes` is (groups or 1, classes), and `unit` and `z` are (groups, 1).
     """
     total = sums.sum(axis=1, keepdims=True)
-    fullest = total * wilson_limits(ratio(sums, total), total / unit, z)[1]
+    fullest = binomial(sums, total, unit).limits(z)[1]
     largest = np.empty((len(sums), rates.shape[1]))
     shared = bool((z == z[:1]).all())
     for groups in batches(len(sums), rates[0].size):
         trials = of_groups(test_sizes, groups)[:, :, None]
         seen = np.maximum(of_groups(rates, groups) - 0.5 / trials, 0)
-        least = wilson_limits(seen, trials, (z[:1] if shared else z[groups])[..., None])[0]
+        least = binomial(seen, 1.0, 1 / trials).limits((z[:1] if shared else z[groups])[..., None])[
+            0
+        ]
         pressure = (least * ratio(1, fullest[groups])[:, None, :]).max(axis=2)
         largest[groups] = ratio(1, np.maximum(pressure, 0), np.inf)
     return np.minimum(largest, total)
@@ -34,10 +37,3 @@ def blind_slack(blind_spot: Floats, sizes: Floats, box: Floats) -> Floats:
     total, assumed = sizes.sum(axis=1, keepdims=True), multiply(blind_spot, sizes)
     with_total = [assumed + total * falling.max(axis=2), total * rising.max(axis=2) - assumed]
     return np.maximum(np.minimum(in_box, with_total), 0)
-
-
-def narrow_by_columns(limits: Floats, output_counts: Floats) -> Floats:
-    """A cell is also its output's count less the other cells. Keep the narrower of the two."""
-    limits = np.maximum(limits, 0)
-    remainders = (output_counts[:, None, :] - limits.sum(axis=2, keepdims=True) + limits)[::-1]
-    return np.where(np.diff(remainders, axis=0) < np.diff(limits, axis=0), remainders, limits)

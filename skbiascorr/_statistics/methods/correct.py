@@ -125,7 +125,7 @@ def shrinkage_weights(estimate: Estimate, shrinkage: float | str) -> Floats | No
     if not isinstance(shrinkage, str):
         return np.full((len(estimate.sizes), 1), shrinkage)
     # This minimises E|error + weight * (raw - sizes)|**2.
-    avoidable = (estimate.variance - estimate.raw_covariance).sum(axis=1, keepdims=True)
+    avoidable = (estimate.standard_errors**2 - estimate.raw_covariance).sum(axis=1, keepdims=True)
     correction = ((estimate.output_counts - estimate.sizes) ** 2).sum(axis=1, keepdims=True)
     return np.clip(ratio(avoidable, correction), 0, 1)
 

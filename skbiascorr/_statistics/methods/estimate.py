@@ -1,28 +1,73 @@
 """What every method of correction provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from functools import cached_property
+from math import comb
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio, wilson_limits
-from ..limits import Linear
+from ..arrays import Flags, Floats, Indices, ratio
+from ..limits import Linear, add_independent, binomial
 from ..samples import LabelledSample
 from ..target import Items, Target
 
 
 class Estimate(ABC):
-    """Corrected sizes for a batch of groups. Limits have a first axis of (low, high)."""
+    """Corrected sizes for a batch of groups, and the terms of their errors."""
 
     test_set: LabelledSample
     target: Target
     method: str
     output_counts: Floats  # (groups, outputs)
-    sizes: Floats  # (groups, classes), as are the next two
+    sizes: Floats  # (groups, classes), as is the next
     unconstrained: Floats
     item_size: Floats  # (groups, 1): the typical weight of an item
     confounded: Flags  # (classes,): those that the outputs cannot tell apart
-    latest_limits: Mapping[tuple[str, float, bool], Floats] = {}
+    latest_limits: tuple[tuple[str, float, bool], Floats] | None = None
+
+    def linear(
+        self,
+        group_weights: Floats | None = None,
+        class_weights: Floats | None = None,
+        population: bool = False,
+        fixed_totals: bool = True,
+    ) -> Linear:
+        """`group_weights @ sizes @ class_weights.T`, of shape (1, m).
+
+        Without weights, each group or each class has an entry of its own. A population's groups
+        are multinomial draws, or Poisson ones without `fixed_totals`.
+        """
+        errors = self.errors(group_weights, class_weights, population)
+        if not population:
+            return errors
+        sampling = self._sampling(class_weights, fixed_totals).weighted_sum(group_weights)
+        return add_independent([errors, sampling])
+
+    def cells(self, population: bool) -> Linear:
+        """The decomposition."""
+        errors = self.cell_errors(population)
+        return add_independent([errors, self._cell_sampling()]) if population else errors
+
+    @abstractmethod
+    def rates(self, population: bool) -> Linear:
+        """The `error_rates`."""
+
+    @abstractmethod
+    def errors(
+        self, group_weights: Floats | None, class_weights: Floats | None, population: bool
+    ) -> Linear:
+        """`linear`, before the noise of drawing the target's classes from a population."""
+
+    @abstractmethod
+    def cell_errors(self, population: bool) -> Linear:
+        """The same for `cells`."""
+
+    @abstractmethod
+    def size_bounds(self, z: float, population: bool) -> Floats:
+        """The least and the most that the sizes can be, even if their variance is unbounded."""
+
+    def cell_bounds(self, population: bool) -> Floats:
+        return np.array([0, np.inf]).reshape(2, 1, 1, 1)
 
     @property
     @abstractmethod
@@ -36,33 +81,16 @@ class Estimate(ABC):
 
     @property
     @abstractmethod
-    def variance(self) -> Floats:
-        """The variance of each size's error."""
-
-    @property
-    @abstractmethod
     def population_unit(self) -> Floats:
         """The factor by which weights and clusters raise the variance of the true sizes."""
 
     @abstractmethod
-    def size_limits(self, z: float, population: bool) -> Floats:
-        """Limits for the target's own sizes, which `population` will widen afterwards."""
-
-    @abstractmethod
-    def cell_limits(self, z: float, population: bool) -> Floats:
-        """The same for the decomposition."""
-
-    @abstractmethod
-    def rate_limits(self, z: float, population: bool) -> Floats:
-        """Limits for `error_rates`."""
-
-    @abstractmethod
-    def contrast(self, coefficients: Floats, population: bool) -> Linear:
-        """`coefficients @ sizes`, allowing for what the groups share."""
-
-    @abstractmethod
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         """The class probabilities of some items under the estimated sizes."""
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        return self.linear().standard_error
 
     @property
     def stratum_decompositions(self) -> Floats:
@@ -83,37 +111,39 @@ class Estimate(ABC):
         """The groups whose limits were widened for drift."""
         return np.zeros(len(self.sizes), bool)
 
-    @property
-    def share_unit(self) -> Floats:
-        """`population_unit` for shares of the total, which the other classes' items move too."""
-        squares, share = self.population_unit * self.sizes, ratio(self.sizes, self.total)
-        rest = np.maximum(self.total - self.sizes, 0)
-        other_squares = np.maximum(squares.sum(axis=1, keepdims=True) - squares, 0)
-        others = (other_squares + self.item_size * self.population_unit) / (rest + self.item_size)
-        return (1 - share) * self.population_unit + share * others
-
-    @property
+    @cached_property
     def total(self) -> Floats:
         return self.output_counts.sum(axis=1, keepdims=True)
 
-    def limits(self, of_cells: bool, z: float, population: bool) -> Floats:
-        """Closed-form limits for the sizes or for the cells of the decomposition."""
-        limits = (self.cell_limits if of_cells else self.size_limits)(z, population)
-        if not population:
-            return limits
-        # The target is itself a draw: add that distance in squares (Zou and Donner 2008).
-        if of_cells:
-            centre, drawn = self.decomposition, self._cell_draws(z)
-        else:
-            centre, drawn = self.sizes, self._draws(self.sizes[..., None], z)[..., 0]
-        low, high = np.hypot(limits - centre, drawn)
-        return np.stack([centre - low, centre + high])
+    def _sampling(self, class_weights: Floats | None, fixed_totals: bool) -> Linear:
+        """How far each group's true sizes may be from its population's, as an error about 0."""
+        weights = np.eye(self.sizes.shape[1]) if class_weights is None else class_weights
+        units = self.population_unit
+        # With a fixed total, an item of one class takes the place of an average one.
+        mean = ratio(self.sizes @ weights.T, self.total) * fixed_totals
 
-    def _draws(self, counts: Floats, z: float) -> Floats:
-        """How far true counts, (groups, classes, m), may lie from their population's."""
-        total = self.total[..., None]
-        trials = total / self.share_unit[..., None]
-        return total * wilson_limits(ratio(counts, total), trials, z) - counts
+        def moment(power: int) -> Floats:
+            """The sum of `sizes * units**(power - 1) * (weights - mean)**power` over classes."""
+            mass = self.sizes * units ** (power - 1)
+            terms = (
+                comb(power, k) * (mass @ weights.T**k) * (-mean) ** (power - k)
+                for k in range(power + 1)
+            )
+            return np.sum(list(terms), axis=0)
 
-    def _cell_draws(self, z: float) -> Floats:
-        return self._draws(self.decomposition, z)
+        variance = np.maximum(moment(2), 0)
+        unit = ratio(units @ weights.T**2, (weights**2).sum(axis=1))
+        reach = np.stack([mean - weights.min(axis=1), weights.max(axis=1) - mean])
+        return Linear.of(
+            np.zeros_like(variance),
+            variance,
+            slope=ratio(moment(3), variance),
+            curvature=-ratio(unit, self.total) * fixed_totals,
+            unseen=unit * np.maximum(reach, 0),
+        )
+
+    def _cell_sampling(self) -> Linear:
+        unit = self.population_unit[..., None]
+        cells = binomial(self.decomposition, self.total[..., None], unit)
+        unseen = np.broadcast_to(unit, cells.unseen.shape)
+        return cells._replace(estimate=np.zeros_like(cells.estimate), unseen=unseen)

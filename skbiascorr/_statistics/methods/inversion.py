@@ -4,17 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ..amounts import Features, OneHot
-from ..arrays import SIDES, Flags, Floats, Indices, multiply, of_groups, ratio, wilson_limits
+from ..amounts import Features, Moments, OneHot
+from ..arrays import Flags, Floats, Indices, batches, multiply, of_groups, ratio, weighted_sum
 from ..decomposition import decompose
+from ..design_effects import DesignEffects
 from ..drift import LEVEL, DriftTest
-from ..limits import Linear, contrast_slack, variance_growth
+from ..limits import Linear, add_independent, binomial
 from ..solving import solve
 from ..target import Items, Target
-from .bounds import blind_slack, ceilings, narrow_by_columns
-from .design import Design
+from .bounds import blind_slack, ceilings
 from .estimate import Estimate
-from .noise import Noise
+from .sample_to_sample import Exposure, sample_to_sample
 
 _Z_95 = 1.96
 
@@ -60,113 +60,179 @@ class Inversion(Estimate):
     def error_rates(self) -> Floats:
         return self.sample.rates[None]
 
-    @cached_property
-    def variance(self) -> Floats:
-        # Whatever the outputs cannot pin down counts as spread evenly over its range.
-        squared_error = self.noise.variance + self.noise.pull**2
-        return squared_error * self._widening + self._slack.sum(axis=0) ** 2 / 12
-
     @property
     def raw_covariance(self) -> Floats:
-        own_amounts = np.diagonal(self.features.cell_amounts(self.inverse), axis1=1, axis2=2)
+        own_amounts = np.diagonal(self._cell_amounts, axis1=1, axis2=2)
         counts = self.output_counts[:, : self.sample.shape[0]]
-        return self.noise.unit * (counts * own_amounts - self.sizes * self.sample.rates.diagonal())
+        unit = self.item_size * self._effects.target
+        return unit * (counts * own_amounts - self.sizes * self.sample.rates.diagonal())
 
-    @cached_property
-    def noise(self) -> Noise:
-        return Noise(
-            self._design.variances,
-            *self.features.tails(self.inverse, self.sizes),
-            self.sizes,
-            self.sample.sizes,
-            self.item_size,
-            self._design.class_item_sizes,
-            self._design.test_effect,
-            self._design.target_effect,
-            self.features.guard,
-            self.features.pull(self.inverse, self.sizes),
+    @property
+    def population_unit(self) -> Floats:
+        return self._units * self._effects.population
+
+    def errors(
+        self, group_weights: Floats | None, class_weights: Floats | None, population: bool
+    ) -> Linear:
+        if class_weights is None:
+            effects, each = self._effects, self._size_errors
+        else:
+            effects = self._design_effects(class_weights)
+            each = self._group_errors(effects)
+        return each if group_weights is None else self._contrast(group_weights, effects, each)
+
+    def cell_errors(self, population: bool) -> Linear:
+        """A cell is a size times a rate. Its error is one part that goes with the size's, by
+        regression, and a binomial remainder."""
+        size, rates = self._size_errors.apply(lambda term: term[..., None]), self.sample.rates
+        # The rate's error counts for as many items as the class may have, not as it seems to.
+        likely = np.hypot(self.sizes, self.standard_errors)
+        unit = (likely * self._rate_units(likely, population))[..., None]
+        sizes, likely = self.sizes[..., None], likely[..., None]
+        covariance = ratio(sizes**2, likely) * unit * rates * (1 - self._cell_amounts)
+        regression = ratio(covariance, size.variance)
+        remainder = binomial(rates * likely, likely, unit)
+        remainder = remainder._replace(
+            variance=np.maximum(remainder.variance - regression * covariance, 0)
+        )
+        one_item = np.sqrt(unit * likely / self.sample.sizes[:, None])
+        unseen = np.stack([rates * one_item, (1 - rates) * one_item])
+        fitted = self.decomposition - rates * sizes  # to the outputs, which may be by chance
+        return add_independent([size.times(rates + regression), remainder])._replace(
+            estimate=self.decomposition,
+            unit=np.broadcast_to(size.unit, covariance.shape),
+            unseen=np.maximum(unseen, rates * size.unseen),
+            slack=rates * size.slack + np.maximum(np.stack([fitted, -fitted]), 0),
         )
 
+    def rates(self, population: bool) -> Linear:
+        """Equation (14) as score limits, which keep their width at a rate of 0 or 1."""
+        sizes = np.maximum(self.sizes, 1e-9 * self.item_size)
+        rates = binomial(self.error_rates, 1.0, self._rate_units(sizes, population)[..., None])
+        unit = (not population) * self.item_size * self._effects.target / sizes
+        return rates._replace(unit=np.broadcast_to(unit[..., None], rates.unit.shape))
+
+    def size_bounds(self, z: float, population: bool) -> Floats:
+        total, effects = self.total, self._effects
+        highest = self._kept.sum(axis=1, keepdims=True) + ceilings(
+            self.features.labelled_rates,
+            self.sample.sizes / np.maximum(effects.test, 1),
+            self.sums,
+            self.item_size * effects.target.max(axis=1, keepdims=True),
+            z * np.sqrt(self._widening),
+        )
+        lowest = total - highest.sum(axis=1, keepdims=True) + highest
+        lowest = np.where(lowest > 1e-9 * total, lowest, 0)  # not by rounding
+        return np.stack([np.minimum(lowest, self.sizes), np.maximum(highest, self.sizes)])
+
+    def _cell_sampling(self) -> Linear:
+        # The rates come from the test set, so a cell follows only its class's draw.
+        sizes = self._sampling(None, True).apply(lambda term: term[..., None])
+        return sizes.times(self.sample.rates)
+
+    def _rate_units(self, sizes: Floats, population: bool) -> Floats:
+        """Equation (18) over `rate * (1 - rate)`. A population has no noise of its own."""
+        from_target = (not population) * ratio(self.item_size * self._effects.target, sizes)
+        return (
+            np.maximum(self._effects.test, 1) / self.sample.sizes + from_target
+        ) * self._widening
+
     @cached_property
-    def _design(self) -> Design:
-        # Classes may differ in weight. One typical item steadies the rare ones.
+    def _cell_amounts(self) -> Floats:
+        return self.features.cell_amounts(self.inverse)
+
+    @cached_property
+    def _units(self) -> Floats:
+        """The typical weight of each class's items. One typical item steadies the rare ones."""
         squares = np.maximum(multiply(self.inverse, self._squares * ~self._unseen), 0)
         weights = np.maximum(multiply(self.inverse, self.sums), 0)
-        class_item_sizes = (squares + self.item_size**2) / (weights + self.item_size)
-        return Design(
+        return (squares + self.item_size**2) / (weights + self.item_size)
+
+    @cached_property
+    def _exposure(self) -> Exposure:
+        return Exposure(self.sizes, self.sample.sizes, self._units * self.sizes, self._units)
+
+    @cached_property
+    def _effects(self) -> DesignEffects:
+        return self._design_effects(None)
+
+    def _design_effects(self, class_weights: Floats | None) -> DesignEffects:
+        coefficients = self.inverse if class_weights is None else class_weights @ self.inverse
+        return DesignEffects(
             self.features,
-            self.inverse,
+            coefficients,
+            np.eye(self.sample.shape[0]) if class_weights is None else class_weights,
             self.sizes,
+            self._units,
             self.item_size,
-            class_item_sizes,
             self.target,
             self._stratum,
         )
 
-    @property
-    def population_unit(self) -> Floats:
-        return self._design.class_item_sizes * self._design.population_effect
+    @cached_property
+    def _size_errors(self) -> Linear:
+        return self._group_errors(self._effects)
 
-    def size_limits(self, z: float, population: bool) -> Floats:
-        return self._limits_and_slack(z)[0]
+    def _batches(self, groups: Indices) -> list[Indices]:
+        return [groups[batch] for batch in batches(len(groups), self.features.cells_per_group)]
 
-    def cell_limits(self, z: float, population: bool) -> Floats:
-        rates = self.sample.rates
-        size_limits, slack = self._limits_and_slack(z)
-        amounts = self.features.cell_amounts(self.inverse)
-        arguments = rates, amounts, size_limits, z, self._widening, population
-        by_labels = isinstance(self.features, OneHot)
-        if by_labels:
-            margins = self.noise.cell_margins(*arguments) + rates * slack[..., None]
-            low, high = self.decomposition + SIDES[..., None] * margins
-        else:
-            low, high = self.noise.product_limits(*arguments)
-        may_be_absent = size_limits[0, :, :, None] <= 0
-        high = np.maximum(high, may_be_absent * rates * size_limits[1, :, :, None])
-        limits = np.stack([np.where(may_be_absent, 0, low), high])
-        return limits if by_labels or population else narrow_by_columns(limits, self.output_counts)
+    def _group_errors(self, effects: DesignEffects) -> Linear:
+        weights, parts = effects.class_weights, []
+        target_effect, test_effect = effects.target * self._widening, effects.test * self._widening
+        for groups in self._batches(np.arange(len(self.sizes))):
+            exposure = self._exposure.of(groups)
+            moments = self.features.moments(self.inverse, weights, groups, exposure.total)
+            own_effects = target_effect[groups], test_effect[groups]
+            parts.append(sample_to_sample(weights, moments, exposure, *own_effects))
+        errors = Linear(*(np.concatenate(terms, axis=-2) for terms in zip(*parts, strict=True)))
+        unit = self.item_size * effects.target * np.ptp(weights, axis=1)
+        return errors._replace(unit=unit, slack=self._slack(weights))
 
-    def _cell_draws(self, z: float) -> Floats:
-        # The rates come from the test set, so a cell follows only its class's draw.
-        return self.sample.rates * self._draws(self.sizes[..., None], z)
+    def _contrast(self, group_weights: Floats, effects: DesignEffects, each: Linear) -> Linear:
+        """A test item's noise enters once, summed over the groups, so most cancels in a change."""
+        weights, squared = effects.class_weights, group_weights**2
+        _, test_sizes, squares, units = self._exposure
+        exposure = Exposure(
+            (group_weights @ self.unconstrained)[None],
+            test_sizes,
+            (squared @ squares)[None],
+            ratio(group_weights**3 @ (squares * units), squared @ squares)[None],
+        )
+        # The terms are those of an average group, whose variance is then made exact.
+        used = np.flatnonzero(group_weights) if group_weights.any() else np.arange(1)
+        presence = np.abs(group_weights) * (self.total + self.item_size)[:, 0]
+        presence = ratio(presence, presence.sum())
+        average: list[Floats] = [np.zeros(1)] * len(Moments._fields)
+        from_target: Floats = np.zeros(len(weights))
+        for groups in self._batches(used):
+            moments = self.features.moments(self.inverse, weights, groups, exposure.total)
+            parts = (weighted_sum(presence[groups], term) for term in moments)
+            average = [so_far + part for so_far, part in zip(average, parts, strict=True)]
+            own = of_groups(effects.target, groups) * multiply(moments.variances, squares[groups])
+            from_target += squared[groups] @ own
+        from_test, test_effect = effects.contrast(group_weights, self.unconstrained)
+        moments, target_effect = Moments(*average), weighted_sum(presence, effects.target)
+        errors = sample_to_sample(weights, moments, exposure, target_effect, test_effect[None])
+        approximate = target_effect * multiply(moments.variances, exposure.squares)
+        approximate += test_effect * multiply(moments.variances, exposure.sizes**2 / test_sizes)
+        from_drift = squared @ (each.variance * (1 - 1 / self._widening))
+        apart = each.weighted_sum(group_weights)
+        return errors._replace(
+            variance=errors.variance - approximate + from_target + from_test + from_drift,
+            unit=apart.unit,
+            unseen=errors.unseen.max(axis=0) * np.ones((2, 1, 1)),  # as sizes move either way
+            slack=apart.slack,
+        )
 
-    def rate_limits(self, z: float, population: bool) -> Floats:
-        """Equation (14) as score limits, which keep their width at a rate of 0 or 1."""
-        noise = self.noise
-        per_item = noise.test_effect / noise.test_sizes + np.zeros_like(self.sizes)
-        half_item = np.zeros_like(self.sizes)
-        if not population:
-            half_item = ratio(noise.unit / 2, self.sizes, np.inf)
-            per_item = per_item + 2 * half_item
-        trials = 1 / (per_item * self._widening)
-        limits = wilson_limits(self.error_rates, trials[..., None], z)
-        return limits + (SIDES * half_item)[..., None]
-
-    def contrast(self, coefficients: Floats, population: bool) -> Linear:
-        noise, sample = self.noise, self.sample
-        squared = coefficients**2
-        shift = coefficients @ self.unconstrained
-        # Each test item's noise enters once, summed over the groups, so most cancels in a change.
-        from_test, effect = self._design.contrast_variance(coefficients, self.unconstrained)
-        from_drift = squared @ (noise.variance * (self._widening - 1))
-        pull = coefficients @ self.features.pull(self.inverse, self.unconstrained)
-        variance = squared @ noise.target_variance + from_test + from_drift + pull**2
-
-        used = np.flatnonzero(coefficients) if coefficients.any() else slice(None)
-        stakes = effect.max() / sample.sizes
-        # A large shift in one class rests on that class's rarest errors, so it gets the full guard.
-        in_groups = self.features.guard * squared @ (self.sizes * noise.unit)
-        at_stake = (in_groups + shift**2 * stakes) * stakes
-        most, least = (of_groups(extreme, used) for extreme in noise.extremes)
-        truths = np.eye(sample.shape[0])
-        harm = np.maximum(most.max(axis=0)[:, None] - truths, truths - least.min(axis=0)[:, None])
-        guard = (harm**2 * at_stake).max(axis=1)
-        half_item = (np.abs(coefficients)[:, None] * noise.unit).max(axis=0) / 2
-        margin = contrast_slack(coefficients, self._slack) + half_item
-        rate_variances = of_groups(noise.variances, used).mean(axis=0) * effect[:, None]
-        involved = np.abs(coefficients) @ self.sizes
-        growth = variance_growth(rate_variances / sample.sizes, shift, involved, from_test)
-        return Linear(shift, variance, np.stack([guard, guard]), margin, *growth)
+    def _slack(self, class_weights: Floats) -> Floats:
+        """What the outputs cannot tell: whose the unseen ones are, and confounded classes apart."""
+        kept, n_kept = self._kept @ class_weights.T, self._kept.sum(axis=1, keepdims=True)
+        least, most = n_kept * class_weights.min(axis=1), n_kept * class_weights.max(axis=1)
+        slack = np.stack([kept - least, most - kept])
+        if self._blind_spot is None:
+            return slack
+        bounds = self.size_bounds(_Z_95, False)
+        return slack + blind_slack(class_weights @ self._blind_spot, self.sizes, bounds)
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         groups = items.block_of_item[rows] // items.shape[1]
@@ -174,7 +240,7 @@ class Inversion(Estimate):
             joint = self.decomposition[groups, :, items.outputs[rows]]
         else:
             # A class that is estimated at zero may still be there, so it keeps some weight.
-            doubt = (np.sqrt(self.variance) + self.item_size) / 2
+            doubt = (self.standard_errors + self.item_size) / 2
             joint = items.scores[rows] * np.hypot(self.sizes, doubt)[groups]
         return ratio(joint, joint.sum(axis=1, keepdims=True), 1 / joint.shape[1])
 
@@ -199,10 +265,8 @@ class Inversion(Estimate):
             counts, rates = self.output_counts, sample.rates
         if self._blind_spot is not None:
             rank = int(np.linalg.matrix_rank(rates @ rates.T, hermitian=True))
-        unit = self.item_size * self._design.target_effect.max(axis=1, keepdims=True)
-        test_sizes = sample.sizes / np.maximum(
-            self._design.test_effect.max(axis=1, keepdims=True), 1
-        )
+        unit = self.item_size * self._effects.target.max(axis=1, keepdims=True)
+        test_sizes = sample.sizes / np.maximum(self._effects.test.max(axis=1, keepdims=True), 1)
         level = LEVEL / tally.counts.shape[1]  # each stratum is tested
         return DriftTest(rates, counts / unit, self.sizes / unit, test_sizes, rank, level)
 
@@ -211,33 +275,3 @@ class Inversion(Estimate):
         return (
             np.ones_like(self.item_size) if self._drift is None else self._drift.widening[:, None]
         )
-
-    @cached_property
-    def _slack(self) -> Floats:
-        if self._blind_spot is None:
-            return np.zeros((2, *self.sizes.shape))
-        return self._limits_and_slack(_Z_95)[1]
-
-    def _limits_and_slack(self, z: float) -> tuple[Floats, Floats]:
-        """The limits of the sizes, and the part of their width that no more data would remove."""
-        noise, total = self.noise, self.total
-        kept = self._kept.sum(axis=1, keepdims=True)
-        highest = kept + ceilings(
-            self.features.labelled_rates,
-            self.sample.sizes / np.maximum(noise.test_effect, 1),
-            self.sums,
-            noise.unit.max(axis=1, keepdims=True),
-            (z + 1) * np.sqrt(self._widening),  # stricter, to leave the coverage alone
-        )
-        lowest = total - highest.sum(axis=1, keepdims=True) + highest
-        box = np.stack([np.where(lowest > 1e-9 * total, lowest, 0), highest])  # not by rounding
-        slack = np.zeros_like(box)
-        # Tighter limits leave less room in the blind spot, which tightens the limits in turn.
-        for _ in range(1 if self._blind_spot is None else 4):
-            if self._blind_spot is not None:
-                slack = blind_slack(self._blind_spot, self.sizes, box)
-                slack += np.stack([self._kept, kept - self._kept])
-            limits = noise.size_limits(self.unconstrained + SIDES * slack, z, self._widening)
-            box[0] = np.minimum(np.maximum(limits[0], box[0]), self.sizes)
-            box[1] = np.maximum(np.minimum(limits[1], box[1]), self.sizes)
-        return box, slack

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..arrays import Floats, Indices, ratio, sum_by
 from ..decomposition import close_gaps
-from ..design_effects import ClusterEffects, reclassification_effects
+from ..design_effects import labelled_clustering, split_clustering
 from ..labelling.audit import carry_over
-from ..limits import Linear, contrast_slack
+from ..limits import Linear, skew_slope
 from ..samples import LabelledSample
 from ..target import Items, Sums, Target
 from .estimate import Estimate
@@ -51,7 +51,7 @@ class Reclassification(Estimate):
         self._carried, missing = counts * (fit.items > 0), counts * (fit.items == 0)
         if self._is_audit:
             self._carried, missing = carry_over(counts, self._items, fit.items)
-        self._score_gap = np.zeros_like(counts)
+        self._score_gap: Floats = np.zeros(sample.shape[0])
         if sample.scores is not None:
             mean_scores = ratio(target.add_up(_sum_scores)[0], counts)
             self._score_gap = (mean_scores - fit.mean_scores) * (fit.items > 0)
@@ -59,10 +59,8 @@ class Reclassification(Estimate):
         self._cells = counts * fallback + self._carried * self._surprise
         self.unconstrained = self._cells.sum(axis=_CELLS)
 
-        # How far a class's share of a cell could fall, and rise.
-        self._room = np.stack([fit.shares, 1 - fit.shares])
-        self._slack = self._room * missing
-        self._missed = counts * (fit.items == 0) - missing
+        self._missing = missing  # for which no label stands
+        self._missed = counts * (fit.items == 0) - missing  # by chance, and carried by other cells
 
         # Labels are facts, so only the rest of the target is estimated.
         self._known = self._known_weights().sum(axis=1)
@@ -93,47 +91,48 @@ class Reclassification(Estimate):
     def error_rates(self) -> Floats:
         return ratio(self.decomposition, self.output_counts[:, None], np.nan)
 
-    @cached_property
-    def variance(self) -> Floats:
-        slack = self._slack.sum(axis=(0, *_CELLS))
-        return self._linear(self.sizes, _CELLS, False).variance + slack**2 / 12
-
     @property
     def population_unit(self) -> Floats:
         squares, weights = (
             (part * self.fit.shares).sum(axis=_CELLS) for part in (self._squares, self._counts)
         )
         class_item_sizes = (squares + self.item_size**2) / (weights + self.item_size)
-        return class_item_sizes * self._effects.population[:, 0, 0]
+        return class_item_sizes * self._cluster_effects(np.eye(self.sample.shape[0]))[2][:, 0, 0]
 
     @property
     def drift_pvalues(self) -> Floats:
         return super().drift_pvalues if self.unaudited is None else self.unaudited.drift_pvalues
 
-    def size_limits(self, z: float, population: bool) -> Floats:
-        limits = self._linear(self.sizes, _CELLS, population).limits(z)
-        known = self._known.sum(axis=1)
-        return np.clip(limits, known, known + self._open.sum(axis=1, keepdims=True))
-
-    def cell_limits(self, z: float, population: bool) -> Floats:
-        limits = self._linear(self.decomposition.mT, _STRATA, population).limits(z)
-        return np.clip(limits, self._known, self._known + self._open[..., None]).mT
-
-    def rate_limits(self, z: float, population: bool) -> Floats:
-        """For the share of each output that belongs to each class."""
-        return ratio(self.cell_limits(z, population), self.output_counts[:, None], np.nan)
-
-    def contrast(self, coefficients: Floats, population: bool) -> Linear:
-        if self._is_audit:
-            each, squared = self._linear(self.sizes, _CELLS, population), coefficients[:, None] ** 2
-            variance = (squared * each.variance).sum(axis=0)
-            guard = (squared * each.guard).max(axis=(0, 1))
+    def errors(
+        self, group_weights: Floats | None, class_weights: Floats | None, population: bool
+    ) -> Linear:
+        weights = np.eye(self.sample.shape[0]) if class_weights is None else class_weights
+        if group_weights is not None and not self._is_audit:
+            errors = self._errors(weights, _CELLS, population, group_weights)
         else:
-            variance, guard = self._shared_noise(coefficients, population)
-        is_open = self._open.any(axis=1, keepdims=True)
-        half_item = (np.abs(coefficients)[:, None] * self.item_size * is_open).max(axis=0) / 2
-        margin = contrast_slack(coefficients, self._slack.sum(axis=_CELLS)) + half_item
-        return Linear(coefficients @ self.unconstrained, variance, np.stack([guard, guard]), margin)
+            errors = self._errors(weights, _CELLS, population).weighted_sum(group_weights)
+        if group_weights is None:
+            return errors._replace(estimate=self.sizes @ weights.T)
+        return errors._replace(estimate=(group_weights @ self.unconstrained @ weights.T)[None])
+
+    def cell_errors(self, population: bool) -> Linear:
+        errors = self._errors(np.eye(self.sample.shape[0]), _STRATA, population)
+        return errors.apply(lambda term: term.mT)._replace(estimate=self.decomposition)
+
+    def rates(self, population: bool) -> Linear:
+        """The share of each output that belongs to each class."""
+        return self.cell_errors(population).times(ratio(1, self.output_counts[:, None], np.nan))
+
+    def size_bounds(self, z: float, population: bool) -> Floats:
+        if population:
+            return np.stack([np.zeros_like(self.total), self.total])
+        known = self._known.sum(axis=1)
+        return np.stack([known, known + self._open.sum(axis=1, keepdims=True)])
+
+    def cell_bounds(self, population: bool) -> Floats:
+        if population:
+            return super().cell_bounds(population)
+        return np.stack([self._known, self._known + self._open[..., None]]).mT
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         groups, strata = np.divmod(items.block_of_item[rows], items.shape[1])
@@ -155,50 +154,80 @@ class Reclassification(Estimate):
         are_known = self.inside and are_equal and self.sample.weights is None
         return self.fit.known * ratio(self._counts, self._items) * are_known
 
-    def _linear(self, estimate: Floats, axes: tuple[int, ...], population: bool) -> Linear:
-        """The noise in a sum of cells (Tenenbein 1972; Olofsson et al. 2014)."""
-        fit, effects, counts, carried = self.fit, self._effects, self._counts, self._carried
+    def _errors(
+        self,
+        class_weights: Floats,
+        axes: tuple[int, ...],
+        population: bool,
+        group_weights: Floats | None = None,
+    ) -> Linear:
+        """The noise in a sum of cells (Tenenbein 1972; Olofsson et al. 2014).
+
+        With `group_weights`, that is over groups which share one test set.
+        """
+        fit, counts, carried = self.fit, self._counts, self._carried
+        labelled_effect, target_effect, _ = self._cluster_effects(class_weights)
         item_size = ratio(self._squares, counts)
         stake = ratio(counts, fit.worth)  # the weight behind a labelled item
         if self._is_audit:  # which may have missed the heaviest items
             stake = np.maximum(stake, item_size * ratio(self._items, fit.items))
-        stake, unit = stake * effects.labelled, item_size * effects.target
+        stake, unit = stake * labelled_effect, item_size * target_effect
+        is_open = self._open[:, None, :, None] > 0
         if population:
-            exposure = np.maximum(stake - unit, 0)
+            exposure = counts * np.maximum(stake - unit, 0)
         elif self.inside:
-            is_open = self._open[:, None, :, None] > 0
-            exposure = stake * (1 - ratio(fit.items, self._items, 1.0)) * is_open
+            exposure = counts * stake * (1 - ratio(fit.items, self._items, 1.0)) * is_open
         else:
-            exposure = stake + unit
+            exposure = counts * (stake + unit)
 
-        of_shares = fit.share_variance * fit.worth * counts * exposure
-        of_missed = (carried**2 - counts**2) * self._surprise**2
-        of_slope = fit.slope_variance * (carried * self._score_gap).sum(axes, keepdims=True) ** 2
-        variance = (of_shares + effects.labelled * of_missed).sum(axis=axes)
-        variance += (effects.labelled * of_slope).sum(axis=axes)
+        shares = fit.shares @ class_weights.T
+        room = np.stack([shares - class_weights.min(axis=1), class_weights.max(axis=1) - shares])
+        gaps = (carried * self._score_gap).sum(axes, keepdims=True) @ class_weights.T
+        cells = Linear.of(
+            np.zeros_like(counts),
+            labelled_effect * (carried**2 - counts**2) * (self._surprise @ class_weights.T) ** 2,
+            unit=unit * is_open * np.ptp(class_weights, axis=1),
+            slack=room * self._missing,
+        )
+        reach, missed = ratio(carried, counts), self._missed
+        if group_weights is not None:
+            cells = cells.times(group_weights[:, None, None, None]).sum(-4)
+            cells = cells.apply(lambda term: np.expand_dims(term, -4))
+            net, gaps = (np.tensordot(group_weights, part, 1)[None] for part in (carried, gaps))
+            exposure = labelled_effect * ratio(net**2, fit.worth)
+            exposure += np.tensordot(group_weights**2, carried * unit, 1) * (not population)
+            reach, missed, room = np.sign(net) + (net == 0), missed[:1], room.max(axis=0)
 
-        # One unseen error moves a labelled item's stake, or half of a cell that was missed.
-        at_stake = stake * exposure * ratio(carried, counts) ** 2 + self._missed**2 / 4
-        guard = (self._room**2 * at_stake).max(axis=axes)
-        margin = self._slack.sum(axis=axes) + unit.max(axis=axes) / 2
-        return Linear(estimate, variance, guard, margin)
+        # A labelled item moves the estimate by its residual times this.
+        leverage = reach * np.sqrt(labelled_effect * ratio(exposure, fit.worth))
+        variance = fit.moment(class_weights, 2)
+        total = cells._replace(
+            variance=cells.variance + variance * exposure,
+            slope=leverage * skew_slope(fit.moment(class_weights, 3), variance),
+            unseen=np.broadcast_to(room * np.hypot(leverage, missed / 2), cells.unseen.shape),
+        ).sum(axes)
+        of_slope = (labelled_effect * fit.slope_variance * gaps**2).sum(axes)
+        return total._replace(variance=total.variance + of_slope)
 
-    def _shared_noise(self, coefficients: Floats, population: bool) -> tuple[Floats, Floats]:
-        """A contrast's variance and guard, where one test set's noise is in every group."""
-        fit, effects = self.fit, self._effects
-        counts = np.tensordot(coefficients, self._carried, 1)
-        gap = coefficients @ (self._carried * self._score_gap).sum(axis=_CELLS)
-        exposure = effects.labelled * counts**2
-        if not population:
-            squares = np.tensordot(coefficients**2, self._squares * effects.target, 1)
-            exposure = exposure + squares * fit.worth
-        variance = (exposure * fit.share_variance).sum(axis=_CELLS)
-        variance += (effects.labelled * fit.slope_variance)[0, 0] * gap**2
-        return variance[0], ratio(effects.labelled * exposure, fit.worth**2).max(axis=(0, 1, 2))
-
-    @cached_property
-    def _effects(self) -> ClusterEffects:
-        return reclassification_effects(self.target, self.fit.shares, self.fit.clustering)
+    def _cluster_effects(self, class_weights: Floats) -> tuple[Floats, ...]:
+        """Factors on the variance of the labelled items, the target's errors and its true sizes."""
+        sample, target, fit = self.sample, self.target, self.fit
+        no_effect: Floats = np.ones((1, 1))
+        on_labelled = on_errors = on_sizes = no_effect
+        labelled = None
+        if sample.clusters is not None:
+            residuals, n_samples = fit.residuals @ class_weights.T, len(fit.items)
+            labelled = labelled_clustering(
+                residuals, fit.reach, sample.clusters, sample.groups, n_samples
+            )
+            on_labelled = labelled.effect
+        if target.clustered:
+            seen = split_clustering(target, fit.shares @ class_weights.T)
+            on_errors = seen.size
+            if labelled is not None:
+                on_errors = labelled.effect_in_clusters_of(seen.size, seen.size)
+            on_sizes = np.maximum(seen.effect, on_errors)
+        return tuple(effect[:, None, None] for effect in (on_labelled, on_errors, on_sizes))
 
 
 def _rescale(values: Floats, totals: Floats) -> Floats:

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, ratio, sum_by
-from ..design_effects import Clustering, labelled_clustering
+from ..arrays import Floats, Indices, ratio, sum_by
 from ..samples import LabelledSample
 
 _RIDGE = 0.25  # pulls the slope towards 1 with the strength of about one item
@@ -18,11 +17,19 @@ class Regression(NamedTuple):
     worth: Floats  # their effective number
     known: Floats  # their weight, by class
     shares: Floats
-    share_variance: Floats
     mean_scores: Floats
     slope: Floats  # one for all classes, so that the fitted shares still sum to 1
     slope_variance: Floats
-    clustering: Clustering | None
+    residuals: Floats  # (rows, classes)
+    cells: Indices  # (rows,), as are the next two
+    shares_of_cell: Floats  # each row's part in its cell's mean square
+    reach: Floats  # how far its residual moves the estimate
+
+    def moment(self, class_weights: Floats, power: int) -> Floats:
+        """Of the residuals in each cell, (samples, strata, outputs, m)."""
+        values = (self.residuals @ class_weights.T) ** power
+        sums = sum_by(self.cells, self.items.size, values, self.shares_of_cell)
+        return sums.reshape(*self.items.shape[:3], len(class_weights))
 
 
 def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regression:
@@ -69,11 +76,8 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regress
     # An item pulls its cell's mean towards itself. For equal weights this is Bessel's correction.
     kept = 1 - 2 * weights / cell_mass[cells, 0] + 1 / worth[cells, 0]
     unpulled = squares / np.where(items[cells, 0] > 1, np.maximum(kept, 1e-12), 1)
-    share_variance = ratio(sum_by(cells, n_cells, residuals**2, unpulled), cell_mass**2)
-    clustering = None
-    if sample.clusters is not None:
-        reach = ratio(stakes.reshape(n_cells, 1), cell_mass)[cells] * weights[:, None]
-        clustering = labelled_clustering(residuals, reach, sample.clusters, owners, n_samples)
+    shares_of_cell = unpulled * ratio(worth, cell_mass**2)[cells, 0]
+    reach = ratio(stakes.reshape(n_cells, 1), cell_mass)[cells] * weights[:, None]
 
     def unfold(values: Floats) -> Floats:
         return values.reshape(*shape, values.shape[1])
@@ -83,9 +87,11 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regress
         unfold(worth),
         unfold(known),
         unfold(shares),
-        unfold(share_variance),
         unfold(mean_scores),
         slope[:, None, None, None],
         slope_variance[:, None, None, None],
-        clustering,
+        residuals,
+        cells,
+        shares_of_cell,
+        reach,
     )

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import SIDES, Flags, Floats, Indices, ratio
+from ..arrays import Flags, Floats, Indices, ratio
 from ..limits import Linear, add_independent
 from ..samples import LabelledSample
 from ..solving import left_inverse
@@ -102,10 +102,6 @@ class Stratified(Estimate):
         return self._mixed([part.error_rates for part in self._parts])
 
     @property
-    def variance(self) -> Floats:
-        return np.sum([part.variance for part in self._parts], axis=0)
-
-    @property
     def raw_covariance(self) -> Floats:
         return np.sum([part.raw_covariance for part in self._parts], axis=0)
 
@@ -113,33 +109,28 @@ class Stratified(Estimate):
     def population_unit(self) -> Floats:
         return self._mixed([part.population_unit[..., None] for part in self._parts])[..., 0]
 
-    def size_limits(self, z: float, population: bool) -> Floats:
-        limits = np.array([part.size_limits(z, population) for part in self._parts])
-        centres = np.array([np.clip(part.unconstrained, 0, part.total) for part in self._parts])
-        squares = z**2 * np.array([part.variance for part in self._parts])[:, None]
-        # Variances add up, but one allowance for an unseen error serves all the strata.
-        allowance = np.maximum((limits - centres[:, None]) ** 2 - squares, 0).max(axis=0)
+    def errors(
+        self, group_weights: Floats | None, class_weights: Floats | None, population: bool
+    ) -> Linear:
+        parts = [part.errors(group_weights, class_weights, population) for part in self._parts]
+        errors = add_independent(parts)
+        if group_weights is not None:
+            return errors
         # Clipping each stratum at zero inflates a rare class, so centre on the unclipped sum.
-        centre = np.clip(self.unconstrained, 0, self.total)
-        low, high = centre + SIDES * np.sqrt(squares.sum(axis=0) + allowance)
-        summed = limits.sum(axis=0)
-        return np.stack([np.maximum(low, summed[0]), np.minimum(high, summed[1])])
+        sizes = np.clip(self.unconstrained, 0, self.total)
+        return errors._replace(estimate=sizes if class_weights is None else sizes @ class_weights.T)
 
-    def cell_limits(self, z: float, population: bool) -> Floats:
-        gaps = [
-            np.clip(part.cell_limits(z, population), 0, part.output_counts[:, None])
-            - part.decomposition
-            for part in self._parts
-        ]
-        low, high = self.decomposition + SIDES[..., None] * np.linalg.norm(gaps, axis=0)
-        return np.stack([np.minimum(low, self.size_limits(z, population)[0, ..., None]), high])
+    def cell_errors(self, population: bool) -> Linear:
+        return add_independent([part.cell_errors(population) for part in self._parts])
 
-    def rate_limits(self, z: float, population: bool) -> Floats:
-        limits = [np.clip(part.rate_limits(z, population), 0, 1) for part in self._parts]
-        return self._mixed(limits)
+    def rates(self, population: bool) -> Linear:
+        pairs = zip(self._parts, self._shares, strict=True)
+        return add_independent([part.rates(population).times(share) for part, share in pairs])
 
-    def contrast(self, coefficients: Floats, population: bool) -> Linear:
-        return add_independent([part.contrast(coefficients, population) for part in self._parts])
+    def size_bounds(self, z: float, population: bool) -> Floats:
+        if population:  # whose strata may have other sizes
+            return np.stack([np.zeros_like(self.total), self.total])
+        return np.sum([part.size_bounds(z, population) for part in self._parts], axis=0)
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         probabilities = np.empty((len(rows), self.sizes.shape[1]))
@@ -158,8 +149,11 @@ class Stratified(Estimate):
     def drifted(self) -> Flags:
         return np.any([part.drifted for part in self._parts], axis=0)
 
+    @cached_property
+    def _shares(self) -> Floats:
+        """Each stratum's share of each class, (strata, groups, classes, 1)."""
+        sizes = np.array([part.sizes for part in self._parts])
+        return ratio(sizes, self.sizes, 1 / len(sizes))[..., None]
+
     def _mixed(self, values: Sequence[Floats]) -> Floats:
-        """Average the strata's values, (..., groups, classes, m), by each class's sizes."""
-        evenly = 1 / len(self._parts)
-        shares = [ratio(part.sizes, self.sizes, evenly)[..., None] for part in self._parts]
-        return np.sum([share * own for share, own in zip(shares, values, strict=True)], axis=0)
+        return (self._shares * np.array(values)).sum(axis=0)

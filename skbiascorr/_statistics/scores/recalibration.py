@@ -10,17 +10,20 @@ Each of the three groups has a normal prior, centred on "the probabilities are r
 stand", whose variance is chosen by the evidence (MacKay's update of a Laplace approximation). So
 scores that the test set bears out are left alone, and bad ones are relearnt.
 
+Some classifiers confidently take one class for another, which no smooth map can express. So the
+regression gives the class that an item looks like, and a matrix of swaps the class that it is
+(Bootkrajang and Kaban 2012). It is the identity unless the test set shows such errors.
+
 Inside, arrays have classes in rows and items in columns, which makes sums over classes fast.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-
-from .curvature import hessian
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
@@ -36,13 +39,10 @@ _SMOOTHING = 0.002
 # The fit stops well inside its own sampling error. Going on takes twice as long and gains nothing.
 _STEP_TOLERANCE = 0.05  # A step's mean square, in posterior standard deviations.
 _VARIANCE_TOLERANCE = 0.3  # The change in the logarithm of a prior variance.
+_SWAP_TOLERANCE = 0.005  # The change in a share of swapped items.
 _MAX_STEPS = 50
 _MAX_CONJUGATE_STEPS = 6
-# Many items outweigh the priors, and leave the nearly collinear coefficients to be told apart.
-# One whole Hessian then saves most of the steps, unless the coefficients are too many to form it.
-_STEPS_BEFORE_HESSIAN = 3
-_ITEMS_A_COEFFICIENT = 100
-_MAX_HESSIAN_SIZE = 300
+_SWAP_SURPRISE = 4  # Standard deviations by which an error must exceed what the scores foretell.
 _BLOCK_CELLS = 2**14  # Small enough for a block's temporaries to stay in the processor's cache.
 
 
@@ -55,6 +55,7 @@ class Recalibration:
     slopes: Floats
     biases: Floats
     cross_terms: Floats  # (k, j), or (k, 0) where the model has none
+    swaps: Floats | None  # [x, l]: the share of class x among items that look like class l
 
     def __call__(self, probabilities: NDArray[np.floating]) -> Floats:
         posterior = np.empty((len(self.biases), len(probabilities)))
@@ -65,6 +66,9 @@ class Recalibration:
             design = _Design(probabilities[block], self.output_classes, self.class_shares, crossed)
             logits = design.logits(self.slopes, self.biases, self.cross_terms)
             posterior[:, block] = _softmax_in_place(logits)
+        if self.swaps is not None:
+            posterior = (self.swaps * self.class_shares / self.class_shares[:, None]) @ posterior
+            posterior /= posterior.sum(axis=0)
         return posterior.T
 
 
@@ -111,10 +115,17 @@ def fit_recalibration(
     variances[0] *= 1 + max(spread, 1e-5) ** -2
     variances[_N_SLOPES : _N_SLOPES + n_classes] = _BIAS_VARIANCE
 
-    coefficients = _maximise_posterior(design, classes, weights, centre, variances)
+    labels = np.zeros((n_classes, n_items))
+    labels[classes, np.arange(n_items)] = weights
+    as_they_stand = _softmax_in_place(design.logits(*design.split(centre)))
+    fit = partial(_maximise_posterior, design, classes, labels, centre, variances)
+    fits = [fit(as_they_stand, None)]
+    if (start := _unforetold_swaps(as_they_stand, labels, weights)) is not None:
+        fits.append(fit(as_they_stand, start))
+    _, coefficients, swaps = min(fits, key=lambda found: found[0])
     slopes, biases, cross_terms = design.split(coefficients)
     biases = biases - slopes @ pivots - np.log(shares)
-    return Recalibration(output_classes, shares, slopes, biases, cross_terms)
+    return Recalibration(output_classes, shares, slopes, biases, cross_terms, swaps)
 
 
 class _Design:
@@ -179,35 +190,49 @@ class _Design:
 
 
 def _maximise_posterior(
-    design: _Design, classes: Integers, weights: Floats, centre: Floats, initial_variances: Floats
-) -> Floats:
-    """Alternate damped Newton steps for the coefficients with updates of their prior variances."""
-    sizes = [part.size for part in design.split(centre)]
-    groups = np.repeat(np.arange(3), sizes)
-    true_cells = classes, np.arange(len(classes))
+    design: _Design,
+    classes: Integers,
+    labels: Floats,
+    centre: Floats,
+    initial_variances: Floats,
+    fitted: Floats,
+    swaps: Floats | None,
+) -> tuple[float, Floats, Floats | None]:
+    """Return the fit's information criterion (Akaike's, halved), its coefficients and its swaps.
 
-    def evaluate(shift: Floats) -> tuple[Floats, float]:
-        fitted = _softmax_in_place(design.logits(*design.split(centre + shift)))
-        return fitted, -float(weights @ np.log(fitted[true_cells] + 1e-300))
+    Damped Newton steps for the coefficients alternate with updates of their prior variances, and
+    with EM steps for the swaps. `labels` is each item's weight, in the row of its class.
+    """
+    groups = np.repeat(np.arange(3), [part.size for part in design.split(centre)])
+    true_cells = classes, np.arange(len(classes))
+    weights = labels[true_cells]
+
+    def fit(shift: Floats) -> Floats:
+        return _softmax_in_place(design.logits(*design.split(centre + shift)))
+
+    def loss_of(fitted: Floats) -> float:
+        own = fitted[true_cells] if swaps is None else (fitted * swaps[classes].T).sum(axis=0)
+        return -float(weights @ np.log(own + 1e-300))
+
+    def looks(fitted: Floats) -> Floats:
+        """The weighted probability that each item looks like each class, given its label."""
+        if swaps is None:
+            return labels
+        joint = fitted * swaps[classes].T
+        return joint * (weights / (joint.sum(axis=0) + 1e-300))
 
     shift, inflation = np.zeros_like(centre), np.ones(3)
-    fitted, loss = evaluate(shift)
-    most_coefficients = min(weights.sum() / _ITEMS_A_COEFFICIENT, _MAX_HESSIAN_SIZE)
-    whole_hessian = None
-    for n_steps in range(_MAX_STEPS):
-        if n_steps == _STEPS_BEFORE_HESSIAN and sizes[2] and len(centre) <= most_coefficients:
-            whole_hessian = hessian(design.transforms, design.roots, fitted, weights)
+    for _ in range(_MAX_STEPS):
         precisions = 1 / (initial_variances * inflation[groups])
-        residuals = fitted * weights
-        residuals[true_cells] -= weights
-        gradient = design.gradient(residuals) + precisions * shift
-        step, variances = _newton_step(design, fitted, weights, precisions, gradient, whole_hessian)
+        gradient = design.gradient(fitted * weights - looks(fitted)) + precisions * shift
+        step, variances = _newton_step(design, fitted, weights, precisions, gradient)
 
+        loss = loss_of(fitted)
         ceiling = loss + precisions @ shift**2 / 2 + 1e-9 * (1 + loss)
         for length in 0.5 ** np.arange(30):
             trial = shift - length * step
-            fitted, loss = evaluate(trial)
-            if loss + precisions @ trial**2 / 2 <= ceiling:
+            fitted = fit(trial)
+            if loss_of(fitted) + precisions @ trial**2 / 2 <= ceiling:
                 break
         shift = trial
 
@@ -217,18 +242,31 @@ def _maximise_posterior(
         previous = inflation
         inflation = (spread + _HYPERPRIOR_STRENGTH) / (well_determined + _HYPERPRIOR_STRENGTH)
         settled = np.abs(np.log(inflation / previous)).max() < _VARIANCE_TOLERANCE
+        if swaps is not None:
+            counts = (labels > 0) @ looks(fitted).T + 1e-9 * np.eye(len(swaps))
+            earlier, swaps = swaps, counts / counts.sum(axis=0)
+            settled &= np.abs(swaps - earlier).max() < _SWAP_TOLERANCE
         if settled and step @ gradient < _STEP_TOLERANCE * len(centre):
             break
-    return centre + shift
+    n_swaps = 0 if swaps is None else np.count_nonzero(swaps) - len(swaps)
+    return loss_of(fitted) + well_determined.sum() + n_swaps, centre + shift, swaps
+
+
+def _unforetold_swaps(fitted: Floats, labels: Floats, weights: Floats) -> Floats | None:
+    """A start for the swaps: half of any errors far beyond those that the scores foretell."""
+    identity = np.eye(len(fitted))
+    likeliest = identity[fitted.argmax(axis=0)]
+    seen, foretold = labels @ likeliest, (fitted * weights) @ likeliest
+    excess = (seen - foretold) * (1 - identity)
+    excess *= excess > _SWAP_SURPRISE * np.sqrt(foretold + 1)
+    if not excess.any():
+        return None
+    swaps = excess / 2 / np.maximum(seen.sum(axis=0), 1)
+    return swaps + identity * (1 - swaps.sum(axis=0))
 
 
 def _newton_step(
-    design: _Design,
-    fitted: Floats,
-    weights: Floats,
-    precisions: Floats,
-    gradient: Floats,
-    whole_hessian: Floats | None,
+    design: _Design, fitted: Floats, weights: Floats, precisions: Floats, gradient: Floats
 ) -> tuple[Floats, Floats]:
     """Return Newton's step, and the approximate posterior variance of each coefficient."""
     block, diagonal = design.information(fitted, weights)
@@ -236,11 +274,7 @@ def _newton_step(
     covariance = np.linalg.inv(block + np.diag(precisions[:end]))
     variances: Floats = np.concatenate([covariance.diagonal(), 1 / (diagonal + precisions[end:])])
 
-    inverse = None if whole_hessian is None else np.linalg.inv(whole_hessian + np.diag(precisions))
-
     def precondition(vector: Floats) -> Floats:
-        if inverse is not None:
-            return inverse @ vector
         return np.concatenate([covariance @ vector[:end], variances[end:] * vector[end:]])
 
     direction = precondition(gradient)

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..samples import LabelledSample
 
-_MODEL_ITEMS = 600  # scores that fit are worth this many labelled items of each class
+_MODEL_ITEMS = 500  # scores that fit are worth this many labelled items of each class
 _MOST_STANDARD_ERRORS = 3
 _LEVELS = np.array([0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
 
@@ -14,8 +14,7 @@ def trust_in_scores(sample: LabelledSample) -> Floats:
     """The weight on the scores for each class.
 
     It fades faster than the labels' noise, so the estimate is consistent however wrong the scores
-    are. It also falls where the labels contradict them, by level of probability or by likeliest
-    class.
+    are. It also falls where the labels contradict them, by level of probability.
     """
     assert sample.scores is not None
     fitted = sample.scores * sample.mix
@@ -26,8 +25,7 @@ def trust_in_scores(sample: LabelledSample) -> Floats:
     variances = fitted * (1 - fitted) * weights[:, None] ** 2
 
     trust = _MODEL_ITEMS / (_MODEL_ITEMS + sample.kish_sizes)
-    for bins in (np.searchsorted(_LEVELS, fitted), sample.scores.argmax(axis=1)[:, None]):
-        trust /= 1 + _misfit(bins, residuals, variances)
+    trust /= 1 + _misfit(np.searchsorted(_LEVELS, fitted), residuals, variances)
     return trust * _restraint(sample, trust)
 
 

@@ -7,7 +7,6 @@ from scipy.special import expit, softmax
 
 from skbiascorr import ErrorModel
 from skbiascorr._statistics.amounts import Posteriors
-from skbiascorr._statistics.methods.bounds import narrow_by_columns
 from skbiascorr._statistics.samples import LabelledSample
 from skbiascorr._statistics.scores.soft_labels import trust_in_scores
 
@@ -48,13 +47,13 @@ def test_a_weight_counts_as_copies_in_the_soft_rates():
     assert_allclose(weighted.soft_shares @ scores, repeated.soft_shares @ repeated.scores)
 
 
-def test_the_pull_leads_to_the_labels_own_estimate():
+def test_the_biases_lead_to_the_labels_own_estimate():
     rng = np.random.default_rng(0)
     sample = sample_of(*calibrated([100, 100], rng), trust=np.full(2, 0.7))
     features, sizes = Posteriors(sample, np.array([[0.8, 0.2]])), np.array([[800.0, 200.0]])
     by_labels = np.linalg.solve(features.labelled_rates[0].T, sizes[0] @ features.rates[0])
-    pull = features.pull(np.linalg.inv(features.rates.mT), sizes)
-    assert_allclose(pull[0], by_labels - sizes[0], rtol=0.1)
+    moments = features.moments(np.linalg.inv(features.rates.mT), np.eye(2), [0], sizes)
+    assert_allclose(moments.biases[0] @ sizes[0], sizes[0] - by_labels, rtol=0.1)
 
 
 def test_trust_fades_with_more_labels_and_with_misfit():
@@ -117,12 +116,6 @@ def test_standard_errors_allow_for_scores_that_a_small_test_set_cannot_correct()
         errors.append(result.class_sizes[0] - 100)
         standard_errors.append(result.standard_errors[0])
     assert np.linalg.norm(errors) == pytest.approx(np.linalg.norm(standard_errors), rel=0.2)
-
-
-def test_a_cell_is_narrowed_by_the_rest_of_its_column():
-    limits = np.array([[70.0, 2.0], [130.0, 6.0]])[:, None, :, None]
-    narrowed = narrow_by_columns(limits, np.array([[100.0]]))
-    assert_allclose(narrowed[:, 0, :, 0], [[94, 2], [98, 6]])
 
 
 def test_classes_that_differ_only_in_spread_are_told_apart_by_a_large_test_set():

@@ -1,0 +1,88 @@
+"""The terms of an inverted estimate's error: equation (18), for any number of classes.
+
+An estimate errs by the noise in what the items add to it. Within true class x that noise has a
+variance per item, which the target brings in `size` times and the test set `size**2 / test_size`
+times.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..amounts import Moments
+from ..arrays import Floats, Indices, multiply, ratio
+from ..limits import Linear, skew_slope
+
+# Where the labels say that an estimate hardly follows the truth, its limits are already unbounded.
+_LEAST_GAIN = 0.1
+
+
+class Exposure(NamedTuple):
+    """How often each true class's noise enters an estimate. Arrays are (groups, classes)."""
+
+    sizes: Floats
+    test_sizes: Floats  # (classes,)
+    squares: Floats  # the squared weights of the target's items
+    units: Floats  # by which `squares` grows with `sizes`
+
+    @property
+    def total(self) -> Floats:
+        return self.squares + self.sizes**2 / self.test_sizes
+
+    def of(self, groups: Indices) -> "Exposure":
+        sizes, test_sizes, squares, units = self
+        return Exposure(sizes[groups], test_sizes, squares[groups], units[groups])
+
+
+def sample_to_sample(
+    class_weights: Floats,
+    moments: Moments,
+    exposure: Exposure,
+    target_effect: Floats,
+    test_effect: Floats,
+) -> Linear:
+    """The error of `sizes @ class_weights.T`, whose design effects are (groups, m)."""
+    sizes, test_sizes, squares, units = exposure
+    variances, covariances = _smoothed(class_weights, moments, exposure)
+    leverage = sizes / test_sizes  # of one test item
+
+    def over_classes(values: Floats, from_target: Floats, from_test: Floats) -> Floats:
+        target_part, test_part = multiply(values, from_target), multiply(values, from_test)
+        return target_effect * target_part + test_effect * test_part
+
+    variance = over_classes(variances, squares, sizes * leverage)
+
+    # Were the estimate off by d, the sizes would be off by `direction * d`: their regression on it.
+    direction = ratio(covariances, np.vecdot(covariances, class_weights)[..., None])
+    slope = over_classes(variances * direction, units, 2 * leverage)
+    curvature = test_effect * ((variances * direction**2) @ (1 / test_sizes))
+    # So would the error rates: a test set that is short of hard items understates the variance.
+    third_moment = over_classes(moments.third_moments, squares * leverage, sizes * leverage**2)
+    slope -= test_effect * skew_slope(third_moment, variance)
+
+    # By the labels alone, the estimate is off by `gap`, and follows the truth by `gain`. A gap
+    # beyond their noise is the soft labels' bias.
+    gap = multiply(moments.biases, sizes)
+    gain = np.clip(1 + np.vecdot(moments.biases, direction), _LEAST_GAIN, 1)
+
+    stakes = np.sqrt((exposure.total + units**2) / test_sizes)[:, None]
+    unseen = np.moveaxis((moments.unseen * stakes[:, None]).max(axis=-1), 1, 0)
+    return Linear.of(
+        sizes @ class_weights.T,
+        np.maximum(variance, gap**2) / gain**2,
+        slope=slope / gain**2,
+        curvature=curvature / gain**2,
+        unseen=unseen * np.maximum(test_effect, 1),
+    )
+
+
+def _smoothed(class_weights: Floats, moments: Moments, exposure: Exposure) -> tuple[Floats, Floats]:
+    """The variances and covariances. A lone test item shows no spread, so half of such a class is
+    taken to look like any class at random."""
+    shares = np.clip(2 - exposure.test_sizes, 0, 1) / 2
+    centred = class_weights - class_weights.mean(axis=1, keepdims=True)
+    variances = shares * (centred**2 + (centred**2).mean(axis=1, keepdims=True))
+    mass = (shares * exposure.total)[:, None]
+    mean_mass = mass.mean(axis=2, keepdims=True)
+    covariances = centred * (mass + mean_mass) - (centred * mass).mean(axis=2, keepdims=True)
+    return moments.variances + variances, moments.covariances + covariances
