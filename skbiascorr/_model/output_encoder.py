@@ -22,7 +22,8 @@ class OutputEncoder:
     classes: Labels
     outputs: Labels
     layout: Columns | None = None  # of the probabilities, if there were any
-    predicts_argmax: bool = True
+    predicts_argmax: bool = True  # in the test set
+    had_y_pred: bool = False
     has_hard_probabilities: bool = False  # only 0 and 1
     recalibration: Recalibration | None = None
     binning: Binning | None = None
@@ -54,7 +55,7 @@ class OutputEncoder:
         if y_pred is not None:
             predicted = encode(y_pred, self.outputs, "y_pred", "an output")
             check_length(predicted, len(codes), "y_pred")
-            if self.predicts_argmax and not self.is_argmax(predicted, probabilities, confidence):
+            if not (self.had_y_pred or self.is_argmax(predicted, probabilities, confidence)):
                 raise ValueError(
                     "y_pred is not always the most probable label, as it was in the test set. "
                     "Build the model with the test set's y_pred, from the same decision rule."

@@ -68,7 +68,8 @@ def learn_probabilities(
     encoder = replace(encoder, has_hard_probabilities=bool(confidence.min() == 1))
     if y_pred is not None:
         codes = positions(predicted_levels, outputs)[predicted]
-        encoder = replace(encoder, predicts_argmax=encoder.is_argmax(codes, values, confidence))
+        is_argmax = encoder.is_argmax(codes, values, confidence)
+        encoder = replace(encoder, predicts_argmax=is_argmax, had_y_pred=True)
     encoder, sample, kept = _with_sampling(
         encoder, positions(true_levels, classes)[true], codes, sampling
     )
