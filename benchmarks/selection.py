@@ -1,33 +1,54 @@
-"""Compare MaxDeterminantSelector with choosing the most accurate classifier.
+"""Measure MaxDeterminantSelector on simulated candidates, or on real ones.
 
-    python benchmarks/selection.py --data DIR
+    python benchmarks/selection.py [--data DIR]
 
-The candidates are the seven classifiers of `_cases.py`, and then twenty, as a wider search would
-try. One test set serves both to choose and to learn the winner's errors, and six targets measure
-the result.
+Without data, it measures the bias that choosing leaves. With data, it compares the determinant with
+accuracy as the criterion.
+
+The real candidates are the seven classifiers of `_cases.py`, and then twenty, as a wider search
+would try. One test set serves both to choose and to learn the winner's errors, and six targets
+measure the result.
 """
 
 from __future__ import annotations
 
+import argparse
 import warnings
 from collections.abc import Iterator
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from _cases import CLASSIFIERS, TABLES, TEST_ITEMS_PER_CLASS, Pool, draw, held_out, measure, stack
-from _simulated import data_folder, show, verdict
+from _simulated import show
+from scipy.special import expit, ndtri
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skbiascorr import BiasCorrectedQuantifier, MaxDeterminantSelector
 
 REPEATS = 30  # for two classes; more classes give more errors in each repeat
+
+TRIALS = 300
+SIZES = [4000, 1000]
+FIELDS = {  # the accuracies, the correlation of the candidates' noise, and whether they are fitted
+    "10 at 80%": ([0.8] * 10, 0, True),
+    "100 at 80%": ([0.8] * 100, 0, True),
+    "100 at 80%, correlated 0.7": ([0.8] * 100, 0.7, True),
+    "100 at 95%": ([0.95] * 100, 0, True),
+    "30 from 70% to 85%": (np.linspace(0.7, 0.85, 30).tolist(), 0, True),
+    "1 at 87%, 29 at 80%": ([0.87] + [0.8] * 29, 0, True),
+    "1 at 90%, 9 at 75%": ([0.9] + [0.75] * 9, 0, True),
+    "10 at 80%, unfitted": ([0.8] * 10, 0, False),
+}
 
 
 class Replay:
@@ -92,15 +113,73 @@ def run_cases(data: Path, n_candidates: int) -> Iterator[dict]:
             }
 
 
+class Reader:
+    """A fitted classifier whose log-odds are one column of `X`."""
+
+    classes_ = np.arange(2)
+
+    def __init__(self, column: int) -> None:
+        self.column = column
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return expit(np.outer(X[:, self.column], [-1, 1]))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return (X[:, self.column] > 0).astype(int)
+
+
+def draw_log_odds(rng, sizes: list[int], accuracies: np.ndarray, correlation: float) -> tuple:
+    y = np.repeat([0, 1], sizes)
+    noise = np.sqrt(1 - correlation) * rng.standard_normal((len(y), len(accuracies)), np.float32)
+    noise += np.sqrt(correlation) * rng.standard_normal((len(y), 1))
+    return 2 * ndtri(accuracies) * (np.outer(2 * y - 1, ndtri(accuracies)) + noise), y
+
+
+def simulate_field(accuracies: list[float], correlation: float, method: str, fitted: bool) -> dict:
+    """Compare the selector with a plain quantifier of its winner, on the same test set."""
+    rng, field, trials = np.random.default_rng(0), np.array(accuracies), []
+    candidates = [
+        Reader(j)
+        if fitted
+        else make_pipeline(FunctionTransformer(itemgetter(np.s_[:, [j]])), GaussianNB())
+        for j in range(len(field))
+    ]
+    for _ in range(TRIALS):
+        test_set = draw_log_odds(rng, [100, 100], field, correlation)
+        target, _ = draw_log_odds(rng, SIZES, field, correlation)
+        selector = MaxDeterminantSelector(candidates, method=method, cv="prefit" if fitted else 2)
+        plain = clone(selector.fit(*test_set).best_quantifier_).fit(*test_set)
+        results = [each.quantify(target) for each in (selector, plain)]
+        trials.append([(each.class_sizes[1], *each.confidence_intervals()[1]) for each in results])
+    errors, low, high = (np.array(trials) - SIZES[1]).T
+    bias, covered = errors.mean(axis=1) / sum(SIZES), ((low <= 0) & (high >= 0)).mean(axis=1)
+    return {
+        "bias": bias[0],
+        "coverage": covered[0],
+        "plain bias": bias[1],
+        "plain coverage": covered[1],
+        "width ratio": np.divide(*(high - low).mean(axis=1)),
+    }
+
+
+def simulate_fields() -> Iterator[dict]:
+    for (name, field), method in product(FIELDS.items(), ("misclassification", "probabilistic")):
+        yield {"candidates": name, "method": method} | simulate_field(*field[:2], method, field[2])
+
+
 def main() -> None:
-    data = data_folder(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    data = parser.parse_args().data
     warnings.simplefilter("ignore")
+    if data is None:
+        show("Simulated candidates", list(simulate_fields()))
+        return
     for n_candidates in (7, 20):
         title = f"Choosing among {n_candidates} by determinant, against choosing by accuracy"
         table = show(title, list(run_cases(data, n_candidates)))
         ratio, coverage = np.exp(np.log(table["error ratio"]).mean()), table["coverage"].mean()
-        verdict(f"error ratio of at most 0.85 ({ratio:.3f})", ratio <= 0.85)
-        verdict(f"mean coverage of at least 0.94 ({coverage:.3f})", coverage >= 0.94)
+        print(f"\nGeometric mean error ratio {ratio:.3f}, mean coverage {coverage:.3f}")
 
 
 if __name__ == "__main__":

@@ -14,17 +14,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._model.error_model import ErrorModel
 from .._results.quantification import Quantification
+from .._version import Versioned
+from .classifiers import Classifiers
 from .cross_fitting import PooledFolds
 from .fit_data import FitData
-from .predictions import Predictions
 from .prefit import CarryingEstimator, as_candidates, is_trainable
 from .sampled_targets import draw_dirichlet, quantify_samples
 
 
-class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
+class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
     """Classify `X`, and hand the outputs to an error model."""
 
     verbose: int
+    error_model_: ErrorModel
+    estimators_: list[Any]
+    classes_: np.ndarray
+    _classifiers: Classifiers
 
     # These describe how the items were sampled, so leaving them out is never what the user meant.
     __metadata_request__fit: ClassVar = {"groups": True, "strata": True}
@@ -69,10 +74,8 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
             "strata": strata,
             "clusters": clusters,
         }
-        check_is_fitted(self)
-        return self.error_model_.quantify(
-            self._classifiers.target(X, (), audit is not None, self.verbose), **options
-        )
+        target = classifiers_of(self).target(X, (), audit is not None, self.verbose)
+        return self.error_model_.quantify(target, **options)
 
     def predict_class_sizes(self, X: Any, **options: Any) -> np.ndarray:
         """Estimate how many items of the target belong to each class.
@@ -135,11 +138,10 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
         -------
         ndarray of shape (n_items,)
         """
-        check_is_fitted(self)
-        classifiers = self._classifiers
+        classifiers = classifiers_of(self)
         if len(classifiers.estimators) == 1:
             classifiers = replace(classifiers, reads_scores=False, reads_labels=True)
-        return classifiers.classify(X, self.verbose).predicted_labels()
+        return classifiers.classify(X, self.verbose).predicted_labels(classifiers.shares)
 
     def score(
         self,
@@ -167,9 +169,10 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
             1 minus the mean total variation between true and estimated proportions. 1 is best.
         """
         items = FitData.check(X, y, sample_weight=sample_weight, strata=strata)
-        outputs = self._classify(items.X)
+        classifiers = classifiers_of(self)
+        outputs = classifiers.classify(items.X, self.verbose)
         samples = draw_dirichlet(items.class_codes, np.random.default_rng(0))
-        results = quantify_samples(self.error_model_, outputs, items, samples)
+        results = quantify_samples(self.error_model_, outputs, classifiers.shares, items, samples)
         errors = np.abs(results.estimated_sizes - results.true_sizes) / results.totals
         return float(1 - errors.sum(axis=1).mean() / 2)
 
@@ -195,15 +198,19 @@ class BaseQuantifier(ClassifierMixin, MetaEstimatorMixin, CarryingEstimator):
         tags.input_tags.positive_only = any(accepted.positive_only for accepted in inputs)
         return tags
 
-    def _classify(self, X: Any) -> Predictions:
-        check_is_fitted(self)
-        return self._classifiers.classify(X, self.verbose)
 
-    def _set_fitted(self, folds: PooledFolds, error_model: ErrorModel) -> None:
-        self._classifiers = folds.classifiers
-        self.estimators_ = folds.classifiers.estimators
-        self.prefit_ = folds.prefit
-        self.error_model_ = error_model
-        self.classes_ = error_model.classes
-        self.confusion_matrix_ = error_model.confusion_matrix
-        self.error_rates_ = error_model.error_rates
+def classifiers_of(quantifier: BaseQuantifier) -> Classifiers:
+    """Return what a fitted quantifier classifies its targets with."""
+    check_is_fitted(quantifier)
+    return quantifier._classifiers
+
+
+def set_fitted(quantifier: Any, folds: PooledFolds, error_model: ErrorModel) -> None:
+    """Give a quantifier its fitted attributes."""
+    quantifier._classifiers = folds.classifiers
+    quantifier.estimators_ = folds.classifiers.estimators
+    quantifier.prefit_ = folds.prefit
+    quantifier.error_model_ = error_model
+    quantifier.classes_ = error_model.classes
+    quantifier.confusion_matrix_ = folds.count_outputs(error_model.classes, error_model.outputs)
+    quantifier.error_rates_ = error_model.error_rates

@@ -12,12 +12,74 @@ from sklearn.utils import indexable
 
 from .._inputs.rows import count_rows, is_dask, refuse_dask, take_rows
 from .._model.target import Classified, ModelOutputs
-from .predictions import Predictions
-from .progress import show_progress
+from .._statistics.arrays import Floats, vote
+from .jobs import show_progress
 from .scores import read_outputs, to_probabilities, transform
 
 # Enough to hide a classifier's cost per call, and few enough to bound its working memory.
 CHUNK_ROWS = 32_768
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Probabilities, predicted labels or both, with one array for each classifier.
+
+    Attributes
+    ----------
+    columns : ndarray of shape (n_columns,)
+        The label of each column of the probabilities.
+    probabilities : list of ndarray of shape (n_items, n_columns), or None
+    labels : list of ndarray of shape (n_items,), or None
+        None where each label is the most probable column.
+    """
+
+    columns: np.ndarray
+    probabilities: list[np.ndarray] | None
+    labels: list[np.ndarray] | None
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Predictions]) -> Predictions:
+        """Join the outputs for consecutive runs of items."""
+
+        def join(arrays: list[Any]) -> list[np.ndarray] | None:
+            if arrays[0] is None:
+                return None
+            return [np.concatenate(runs) for runs in zip(*arrays, strict=True)]
+
+        if len(parts) == 1:
+            return parts[0]
+        probabilities = join([part.probabilities for part in parts])
+        return cls(parts[0].columns, probabilities, join([part.labels for part in parts]))
+
+    @property
+    def values_per_item(self) -> int:
+        """How many numbers or labels are held for each item, over all classifiers."""
+        return len(self.probabilities or ()) * len(self.columns) + len(self.labels or ())
+
+    def take(self, rows: np.ndarray) -> Predictions:
+        """Return the outputs for the items at these positions."""
+        probabilities, labels = (
+            arrays and [array[rows] for array in arrays]
+            for arrays in (self.probabilities, self.labels)
+        )
+        return Predictions(self.columns, probabilities, labels)
+
+    def consensus(self, shares: Floats | None = None) -> Predictions:
+        """Return one output per item: the mean probabilities and the commonest label."""
+        probabilities = self.probabilities and [_average(self.probabilities, shares)]
+        return Predictions(self.columns, probabilities, self.labels and [vote(self.labels, shares)])
+
+    def predicted_labels(self, shares: Floats | None = None) -> np.ndarray:
+        """Return the consensus label of each item."""
+        if self.labels:
+            return vote(self.labels, shares)
+        return self.columns[_average(self.probabilities or [], shares).argmax(axis=1)]
+
+    def for_error_model(self) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
+        """Return the `outputs` and the `y_pred` of each classifier."""
+        if self.probabilities is None:
+            return self.labels or [], None
+        return self.probabilities, self.labels
 
 
 @dataclass(frozen=True)
@@ -34,6 +96,8 @@ class Classifiers:
         Whether to ask for scores, and whether to call `predict`.
     margin_scale : float
         What `decision_function` is divided by before the softmax.
+    shares : ndarray of shape (n_estimators,), or None
+        The weight of each classifier on a target. None means equal weights.
     """
 
     estimators: list[Any]
@@ -41,6 +105,7 @@ class Classifiers:
     reads_scores: bool
     reads_labels: bool
     margin_scale: float = 1.0
+    shares: Floats | None = None
 
     def classify(self, X: Any, verbose: int = 0) -> Predictions:
         """Return every classifier's outputs for the rows of `X`."""
@@ -50,12 +115,13 @@ class Classifiers:
 
     def target(self, X: Any, steps: Sequence[Any], audited: bool, verbose: int) -> Classified:
         """Return `X` as a target, whose rows pass through `steps` and then every classifier."""
-        return Classified(X, partial(self._outputs, steps, audited, 0 if is_dask(X) else verbose))
+        classify = partial(self._outputs, steps, audited, 0 if is_dask(X) else verbose)
+        return Classified(X, classify, None if audited else self.shares)
 
     def _outputs(self, steps: Sequence[Any], audited: bool, verbose: int, X: Any) -> ModelOutputs:
         predictions = self.classify(transform(steps, X), verbose)
         # An audited item has one true label, to set against one output.
-        return (predictions.consensus() if audited else predictions).for_error_model()
+        return (predictions.consensus(self.shares) if audited else predictions).for_error_model()
 
     def _classify_chunk(self, X: Any) -> Predictions:
         if count_rows(X) == 0:  # Classifiers refuse an empty target, but its answer is known.
@@ -82,7 +148,9 @@ def chunks(X: Any, verbose: int = 0) -> Iterable[Any]:
     refuse_dask(X)
     (X,) = indexable(X)
     starts = range(0, max(count_rows(X), 1), CHUNK_ROWS)
-    for start in show_progress(
-        starts, total=len(starts), description="Classifying", verbose=verbose
-    ):
+    for start in show_progress(starts, len(starts), "Classifying", verbose):
         yield X if len(starts) == 1 else take_rows(X, slice(start, start + CHUNK_ROWS))
+
+
+def _average(arrays: list[np.ndarray], shares: Floats | None) -> np.ndarray:
+    return np.mean(arrays, axis=0) if shares is None else np.tensordot(shares, arrays, 1)

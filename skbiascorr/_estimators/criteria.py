@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._inputs.labels import factorize
-from .._model.error_model import ErrorModel
-from .._statistics.arrays import ratio
-from .._statistics.error_rates import Volume
+from .._inputs.labels import encode, factorize
+from .._model.test_set import learn_labels, learn_probabilities
+from .._statistics.arrays import Floats, ratio
+from .._statistics.error_rates import Volume, error_rates, predicted_variance
+from .._statistics.samples import LabelledSample
 from .cross_fitting import Fold, PooledFolds
-from .predictions import Predictions
 
 CRITERIA = ("determinant", "ratio_to_tp_determinant", "variance")
 COLUMNS = (*CRITERIA, "log_determinant", "accuracy")
@@ -27,18 +27,16 @@ class Rating:
     fit_time: float
 
     @classmethod
-    def of(cls, model: ErrorModel, folds: list[Fold], criterion: str) -> Rating:
-        counts = model.confusion_matrix
-        is_probabilistic = model.method == "probabilistic"
-        volume = Volume.of(
-            model.error_rates if is_probabilistic else ratio(counts, counts.sum(axis=1)[:, None])
-        )
+    def of(cls, sample: LabelledSample, folds: list[Fold], criterion: str) -> Rating:
+        counts, is_probabilistic = sample.confusion, sample.scores is not None
+        rates = error_rates(sample, "probabilistic") if is_probabilistic else sample.rates
+        volume = Volume.of(rates)
         # A class without true positives leaves a row of zeros, which lowers the rank.
         ratio_volume = Volume.of(ratio(counts, counts.diagonal()[:, None]))
         columns = {
             "determinant": volume.determinant,
             "ratio_to_tp_determinant": ratio_volume.determinant,
-            "variance": -model.predicted_variance,
+            "variance": -predicted_variance(sample, is_probabilistic),
             "log_determinant": volume.log_determinant,
             "accuracy": counts.trace() / counts.sum(),
         }
@@ -56,10 +54,36 @@ class Rating:
         return cls(dict.fromkeys(COLUMNS, error_score), (), np.nan)
 
 
-def with_one_hot_probabilities(pooled: PooledFolds) -> PooledFolds:
-    """Restate labels as probabilities, to rate them on the scale of candidates that have some."""
-    columns, codes = factorize(pooled.outputs.predicted_labels(), "the classifier's outputs")
-    return replace(pooled, outputs=Predictions(columns, [np.eye(len(columns))[codes]], None))
+def score_rows(
+    pooled: PooledFolds, labels: Any, method: str, use_one_hot: bool
+) -> tuple[LabelledSample, Floats]:
+    """Return a candidate's test set, and what each of its rows adds to the determinant.
+
+    That is 1 for a right label, or the quadratic score of the recalibrated probabilities. With two
+    classes, the mean over the classes of either estimates (1 + determinant) / 2.
+    """
+    y, outputs, sampling = pooled.items.y[pooled.rows], pooled.outputs, pooled.sampling
+    predicted, labels = outputs.predicted_labels(), pooled.name_classes(labels)
+    if method not in ("auto", "probabilistic") or not (outputs.probabilities or use_one_hot):
+        pooled.learn_errors(labels=labels, method=method)  # Raises if the method cannot apply.
+        encoder, sample = learn_labels(y, predicted, labels, sampling)
+        true, given = (encode(each, encoder.outputs, "y", "an output") for each in (y, predicted))
+        return sample, (true == given).astype(float)
+
+    if outputs.probabilities:
+        columns, probabilities = outputs.columns, outputs.probabilities[0]
+    else:  # Labels are restated, to rate them on the scale of the candidates with probabilities.
+        columns, codes = factorize(predicted, "the classifier's outputs")
+        probabilities = np.eye(len(columns))[codes]
+    _, sample = learn_probabilities(
+        y, probabilities, predicted, columns, labels, sampling, "probabilistic", False
+    )
+    assert sample.scores is not None
+    own = sample.scores[np.arange(len(sample.classes)), sample.classes]
+    scores = np.zeros(len(y))
+    is_kept = slice(None) if pooled.weights is None else pooled.weights > 0
+    scores[is_kept] = 2 * own - (sample.scores**2).sum(axis=1)
+    return sample, scores
 
 
 def tabulate(params: list[dict[str, Any]], ratings: list[Rating], criterion: str) -> dict[str, Any]:

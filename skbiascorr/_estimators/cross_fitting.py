@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import copy
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
 
-from .._inputs.labels import factorize
+from .._inputs.labels import encode, factorize
 from .._model.error_model import ErrorModel
-from .classifiers import Classifiers, chunks
+from .._model.test_set import Sampling
+from .._statistics.arrays import Floats
+from .classifiers import Classifiers, Predictions, chunks
 from .fit_data import FitData, pick
-from .predictions import Predictions
-from .prefit import is_carried, is_trainable
-from .scores import has_scores, learn_margin_scale, read_outputs, to_probabilities
-from .splits import Split, make_splits
-from .training import train_copy
+from .prefit import copy_fitted, is_carried, is_trainable
+from .scores import has_scores, learn_margin_scale, predicts_argmax, read_outputs, to_probabilities
+from .splits import Split, balance_folds, make_splits
+from .training import train_copy, warn_if_unweighted
+from .training_rows import was_trained_on
 
 LABEL_METHODS = ("misclassification", "ratio_to_tp")
+
+# So many rows without an error are likelier to be training rows than a perfect classifier.
+FLAWLESS_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,17 @@ class Fold:
     scores: np.ndarray | None
 
 
-def plan_folds(
-    estimators: list[Any], cv: Any, items: FitData, random_state: Any
-) -> list[list[Split | None]]:
-    """Return the same splits for each estimator; None means to test it as it is, on all rows."""
+@dataclass(frozen=True)
+class FoldPlan:
+    """One estimator's splits, with the results of `balance_folds`."""
+
+    splits: Sequence[Split | None]  # None means to test it as it is, on all rows.
+    shares: Floats | None = None
+    row_weights: Floats | None = None
+
+
+def plan_folds(estimators: list[Any], cv: Any, items: FitData, random_state: Any) -> list[FoldPlan]:
+    """Return a plan for each estimator. All that need splits get the same ones."""
     for estimator in estimators:
         if isinstance(estimator, type) or not (
             is_trainable(estimator) or hasattr(estimator, "predict")
@@ -49,7 +61,14 @@ def plan_folds(
     is_keyword = isinstance(cv, str) and cv in ("auto", "prefit")
     as_they_are = [is_keyword and is_carried(estimator, cv) for estimator in estimators]
     splits = [] if all(as_they_are) else make_splits(cv, items, random_state)
-    return [[None] if as_it_is else [*splits] for as_it_is in as_they_are]
+    plans = [FoldPlan([None] if as_it_is else splits) for as_it_is in as_they_are]
+    to_train = [i for i, each in enumerate(estimators) if is_trainable(each) and not as_they_are[i]]
+    balance = balance_folds(splits, items) if to_train else ()
+    for i in to_train:
+        plans[i] = FoldPlan(splits, *balance)
+        if items.sample_weight is not None:
+            warn_if_unweighted(estimators[i])
+    return plans
 
 
 def run_fold(estimator: Any, items: FitData, split: Split | None, method: str) -> Fold:
@@ -59,7 +78,7 @@ def run_fold(estimator: Any, items: FitData, split: Split | None, method: str) -
     if split is not None and is_trainable(estimator):
         estimator, was_trained = train_copy(estimator, items.take(split[0])), True
     elif is_trainable(estimator):
-        estimator = copy.deepcopy(estimator)  # Retraining the original must not move the results.
+        estimator = copy_fitted(estimator)
     fit_time = time.perf_counter() - start
 
     if method == "probabilistic" and not has_scores(estimator):
@@ -86,9 +105,10 @@ class PooledFolds:
     items: FitData
     rows: np.ndarray
     outputs: Predictions
+    weights: Floats | None  # of the rows: the user's, times any that remove a bias
 
     @classmethod
-    def pool(cls, folds: list[Fold], items: FitData) -> PooledFolds:
+    def pool(cls, folds: list[Fold], items: FitData, plan: FoldPlan) -> PooledFolds:
         """Join the folds, and settle how their classifiers will be read on targets."""
         prefit = not folds[0].was_trained
         estimators = [fold.estimator for fold in (folds[:1] if prefit else folds)]
@@ -110,45 +130,71 @@ class PooledFolds:
                 ]
             )
             # Where `predict` is only the argmax, targets need one pass and not two.
-            reads_labels = not np.array_equal(labels, columns[probabilities.argmax(axis=1)])
+            reads_labels = not (
+                all(map(predicts_argmax, estimators))
+                and np.array_equal(labels, columns[probabilities.argmax(axis=1)])
+            )
             classifiers = Classifiers(estimators, columns, True, reads_labels, scale)
             outputs = Predictions(columns, [probabilities], [labels] if reads_labels else None)
         rows = np.concatenate([fold.rows for fold in folds])
-        return cls(classifiers, prefit, items, rows, outputs)
+        classifiers = replace(classifiers, shares=plan.shares)
+        pooled = cls(classifiers, prefit, items, rows, outputs, pick(items.sample_weight, rows))
+        return pooled.reweighted(plan.row_weights)
+
+    def reweighted(self, factors: Floats | None) -> PooledFolds:
+        """Return the same test set with the weight of each row multiplied."""
+        if factors is None:
+            return self
+        return replace(self, weights=factors if self.weights is None else factors * self.weights)
+
+    @property
+    def sampling(self) -> Sampling:
+        """The weights, strata and clusters of the rows."""
+        clusters = pick(self.items.groups, self.rows)
+        if clusters is None and np.bincount(self.rows).max() > 1:
+            clusters = self.rows  # An item that repeated splits test many times is still one item.
+        return Sampling(self.weights, pick(self.items.strata, self.rows), clusters)
+
+    def name_classes(self, labels: Any) -> Any:
+        """Return the user's labels, or else all: a class that was never tested is then an error."""
+        if labels is not None:
+            return labels
+        return list(dict.fromkeys([*self.items.classes.tolist(), *self.outputs.columns.tolist()]))
 
     def learn_errors(self, *, labels: Any, **options: Any) -> ErrorModel:
         """Return the error model of this test set. The options are those of `ErrorModel`."""
-        items, rows, outputs = self.items, self.rows, self.outputs
-        if labels is None:
-            # Naming the classifier's classes makes any that was never tested an error.
-            labels = list(dict.fromkeys([*items.classes.tolist(), *outputs.columns.tolist()]))
-        clusters = pick(items.groups, rows)
-        if clusters is None and np.bincount(rows).max() > 1:
-            clusters = rows  # An item that repeated splits test many times is still one item.
-        options |= {
-            "labels": labels,
-            "sample_weight": pick(items.sample_weight, rows),
-            "strata": pick(items.strata, rows),
-            "clusters": clusters,
-        }
+        y, outputs = self.items.y[self.rows], self.outputs
+        weights, strata, clusters = self.sampling
+        options |= {"sample_weight": weights, "strata": strata, "clusters": clusters}
+        options["labels"] = self.name_classes(labels)
         if outputs.probabilities is None:
-            return ErrorModel.from_predictions(items.y[rows], outputs.predicted_labels(), **options)
+            return ErrorModel.from_predictions(y, outputs.predicted_labels(), **options)
+        y_pred = outputs.labels[0] if outputs.labels else None
         return ErrorModel.from_probabilities(
-            items.y[rows],
-            outputs.probabilities[0],
-            y_pred=outputs.labels[0] if outputs.labels else None,
-            columns=outputs.columns,
-            **options,
+            y, outputs.probabilities[0], y_pred=y_pred, columns=outputs.columns, **options
         )
 
+    def count_outputs(self, classes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Return the confusion matrix under the user's weights alone."""
+        true = encode(self.items.y[self.rows], classes, "y", "a class")
+        predicted = encode(self.outputs.predicted_labels(), outputs, "outputs", "an output")
+        cells = true.astype(np.intp) * len(outputs) + predicted
+        weights = pick(self.items.sample_weight, self.rows)
+        return np.bincount(cells, weights, len(classes) * len(outputs)).reshape(len(classes), -1)
+
     def refuse_training_rows(self, cv: Any) -> None:
-        """Raise if a classifier fitted elsewhere is too good on these rows not to know them."""
-        if not self.prefit or len(self.rows) < 200 or (isinstance(cv, str) and cv == "prefit"):
+        """Raise if a classifier fitted elsewhere shows that it knows these rows."""
+        if not self.prefit or (isinstance(cv, str) and cv == "prefit"):
             return
-        if np.array_equal(self.outputs.predicted_labels(), self.items.y[self.rows]):
-            raise ValueError(
-                f"The fitted classifier {self.classifiers.estimators[0]!r} makes no error on "
-                f"these {len(self.rows):,} rows, so they look like its own training rows, which "
-                "say nothing of its errors on new items. Pass held-out rows, or cv=5 to retrain "
-                "it by cross-fitting, or cv='prefit' if it really is that good."
-            )
+        estimator, y = self.classifiers.estimators[0], self.items.y[self.rows]
+        if len(y) >= FLAWLESS_ROWS and np.array_equal(self.outputs.predicted_labels(), y):
+            sign = "makes no error on"
+        elif was_trained_on(estimator, self.items, self.rows):
+            sign = "holds traces of"
+        else:
+            return
+        raise ValueError(
+            f"The fitted classifier {estimator!r} {sign} these {len(y):,} rows, so they look like "
+            "its own training rows, which say nothing of its errors on new items. Pass held-out "
+            "rows, or cv=5 to retrain it by cross-fitting, or cv='prefit' if they are held out."
+        )

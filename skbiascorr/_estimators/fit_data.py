@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import column_or_1d, indexable
 
 from .._inputs.checks import check_weights
 from .._inputs.groups import read_keys
 from .._inputs.labels import factorize
 from .._inputs.rows import refuse_dask, take_rows
+from .._warnings import warn
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class FitData:
         refuse_dask(X, y)
         X, y = indexable(X, y)
         if len(getattr(y, "shape", ())) > 1:
-            y = column_or_1d(y, warn=True)
+            y = column_or_1d(y)
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warn(message, DataConversionWarning)
         classes, class_codes = factorize(y, "y")
         n_items = len(class_codes)
         if not n_items:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inputs.rows import is_dask
 from .._results.quantification import Quantification
-from .base import BaseQuantifier
+from .base import BaseQuantifier, classifiers_of
 from .scores import transform, transformers_of
 
 
@@ -52,33 +52,27 @@ def quantify(estimator: Any, X: Any, **options: Any) -> Quantification:
     >>> quantify(pipeline.fit(X[::2], y[::2]), X[1::2]).proportions.round(1)
     array([0.3, 0.4, 0.3])
     """
-    quantifier, steps = _find_quantifier(estimator)
+    quantifier, steps = find_quantifier(estimator)
     if not (steps and is_dask(X)):
         return quantifier.quantify(transform(steps, X), **options)
     signature(quantifier.quantify).bind(X, **options)  # Refuses a misspelt option.
-    target = quantifier._classifiers.target(X, steps, False, 0)
+    target = classifiers_of(quantifier).target(X, steps, False, 0)
     return quantifier.error_model_.quantify(target, **options)
 
 
-def reach_quantifier(estimator: Any, X: Any) -> tuple[BaseQuantifier, Any]:
-    """Return the quantifier that the estimator ends in, and `X` as that quantifier sees it."""
-    quantifier, steps = _find_quantifier(estimator)
-    return quantifier, transform(steps, X)
-
-
-def _find_quantifier(estimator: Any) -> tuple[BaseQuantifier, list[Any]]:
+def find_quantifier(estimator: Any) -> tuple[BaseQuantifier, list[Any]]:
     """Return the quantifier that the estimator ends in, and the transformers before it."""
     if isinstance(estimator, BaseQuantifier):
         return estimator, []
     if isinstance(estimator, FrozenEstimator):
-        return _find_quantifier(estimator.estimator)
+        return find_quantifier(estimator.estimator)
     if isinstance(estimator, Pipeline):
         for name, step in estimator.steps[:-1]:
             _refuse_if_supervised(name, step)
-        quantifier, later_steps = _find_quantifier(estimator.steps[-1][1])
+        quantifier, later_steps = find_quantifier(estimator.steps[-1][1])
         return quantifier, transformers_of(estimator) + later_steps
     if hasattr(estimator, "best_estimator_"):
-        return _find_quantifier(estimator.best_estimator_)
+        return find_quantifier(estimator.best_estimator_)
     if hasattr(estimator, "refit"):
         check_is_fitted(estimator)
         raise ValueError("The search kept no best_estimator_. Fit it with refit=True.")

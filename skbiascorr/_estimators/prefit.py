@@ -9,7 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.validation import check_is_fitted
+
+from .scores import unwrap
 
 
 def is_trainable(estimator: Any) -> bool:
@@ -23,6 +26,14 @@ def is_carried(estimator: Any, cv: Any) -> bool:
     if not is_trainable(estimator):
         return hasattr(estimator, "predict")
     return isinstance(cv, str) and (cv == "prefit" or _is_fitted(estimator))
+
+
+def copy_fitted(estimator: Any) -> Any:
+    """Return a copy that retraining the original cannot move."""
+    estimator = copy.deepcopy(estimator)
+    if _is_bare_threshold(last := unwrap(estimator)[1]):
+        last.estimator_ = last.estimator  # Its own `fit` would retrain the classifier.
+    return estimator
 
 
 def as_candidates(estimator: Any) -> list[Any]:
@@ -85,7 +96,13 @@ class CarryingEstimator(BaseEstimator):
             )
 
 
+def _is_bare_threshold(estimator: Any) -> bool:
+    return isinstance(estimator, FixedThresholdClassifier) and not hasattr(estimator, "estimator_")
+
+
 def _is_fitted(estimator: Any) -> bool:
+    if _is_bare_threshold(last := unwrap(estimator)[1]):  # It has nothing of its own to learn.
+        return is_carried(last.estimator, "auto")
     try:
         check_is_fitted(estimator)
     except NotFittedError:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from numpy.typing import ArrayLike
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 
 from .._model.error_model import resolve_settings
-from .base import BaseQuantifier
+from .base import BaseQuantifier, set_fitted
 from .cross_fitting import PooledFolds, plan_folds, run_fold
 from .fit_data import FitData
-from .progress import show_progress
+from .jobs import run_jobs
 
 
 class BiasCorrectedQuantifier(BaseQuantifier):
@@ -45,8 +45,8 @@ default="auto"
     n_jobs : int, default=None
         How many folds to train at once. It does not change the result.
     random_state : int, RandomState instance or None, default=None
-        Shuffles the items before they are dealt into folds; None keeps their order. It also seeds
-        the split made for a fraction.
+        Seeds the shuffle of the items into folds, or the split made for a fraction. None is the
+        same as 0, so a fit can be repeated. A splitter keeps its own order.
     verbose : int, default=0
         Shows progress bars while training and classifying. They need tqdm.
 
@@ -58,7 +58,7 @@ default="auto"
     confusion_matrix_ : ndarray of shape (n_classes, n_outputs)
         Counts on the test set, pooled over folds, with true classes in rows.
     error_rates_ : ndarray of shape (n_classes, n_outputs)
-        The matrix of the method in use.
+        The matrix of the method in use, with uneven folds weighed as they are on a target.
     estimators_ : list
         The fitted classifier, or the model of each fold. Fold models are all applied to a target
         and averaged, since out-of-fold error rates do not describe a model refitted on all rows.
@@ -140,16 +140,14 @@ default="auto"
         # A misspelt setting should not wait for the training to end.
         resolve_settings(self.method, self.test_set, self.shrinkage, has_probabilities=True)
         items = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
-        (splits,) = plan_folds([self.estimator], self.cv, items, self.random_state)
+        (plan,) = plan_folds([self.estimator], self.cv, items, self.random_state)
+        jobs = [delayed(run_fold)(self.estimator, items, each, self.method) for each in plan.splits]
         # A single fold stays in this process, where a shared classifier remains the user's own.
-        folds = Parallel(self.n_jobs if len(splits) > 1 else 1, return_as="generator")(
-            delayed(run_fold)(self.estimator, items, split, self.method) for split in splits
-        )
-        folds = show_progress(folds, total=len(splits), description="Fitting", verbose=self.verbose)
-        pooled = PooledFolds.pool(list(folds), items)
+        folds = run_jobs(jobs, self.n_jobs if len(jobs) > 1 else 1, "Fitting", self.verbose)
+        pooled = PooledFolds.pool(list(folds), items, plan)
         pooled.refuse_training_rows(self.cv)
         error_model = pooled.learn_errors(
             labels=self.labels, method=self.method, test_set=self.test_set, shrinkage=self.shrinkage
         )
-        self._set_fitted(pooled, error_model)
+        set_fitted(self, pooled, error_model)
         return self

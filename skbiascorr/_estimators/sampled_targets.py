@@ -12,8 +12,8 @@ from .._inputs.labels import encode
 from .._model.error_model import ErrorModel
 from .._model.target import Classified
 from ..exceptions import DriftWarning, IdentifiabilityWarning
+from .classifiers import Predictions
 from .fit_data import FitData, pick
-from .predictions import Predictions
 
 DEFAULT_SAMPLES = 100
 DEFAULT_SAMPLE_SIZE = 500
@@ -76,11 +76,12 @@ def draw_dirichlet(
 def quantify_samples(
     model: ErrorModel,
     outputs: Predictions,
+    shares: np.ndarray | None,
     pool: FitData,
     samples: Sequence[np.ndarray],
     confidence_level: float | None = None,
 ) -> SampleResults:
-    """Quantify samples of a pool that was classified once.
+    """Quantify samples of a pool that was classified once, by models with these `shares`.
 
     The intervals are NaN, and cost nothing, without a `confidence_level`.
     """
@@ -113,7 +114,7 @@ def quantify_samples(
                 warnings.simplefilter("ignore", DriftWarning)
                 warnings.simplefilter("ignore", IdentifiabilityWarning)
                 result = model.quantify(
-                    Classified(outputs.take(rows), Predictions.for_error_model, pool=source),
+                    Classified(outputs.take(rows), Predictions.for_error_model, shares, source),
                     by=np.repeat(batch, [len(samples[sample]) for sample in batch]),
                     sample_weight=pick(pool.sample_weight, rows),
                     strata=pick(pool.strata, rows),

@@ -2,24 +2,61 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 
 from .._inputs.rows import count_rows
 
-# The table of pairs by classes grows with their cube, and beyond this it costs more than it saves.
-_MOST_VOTING_CLASSES = 50
+# scikit-learn's own classes whose `predict` is the argmax of their scores. It is costly for most
+# of them, so that sparing it halves the time for a target.
+_ARGMAX_CLASSIFIERS = {
+    "BernoulliNB",
+    "CalibratedClassifierCV",
+    "DecisionTreeClassifier",
+    "ExtraTreesClassifier",
+    "GaussianNB",
+    "GradientBoostingClassifier",
+    "HistGradientBoostingClassifier",
+    "KNeighborsClassifier",
+    "LinearDiscriminantAnalysis",
+    "LinearSVC",
+    "LogisticRegression",
+    "MLPClassifier",
+    "MultinomialNB",
+    "RandomForestClassifier",
+}
 
 
 def has_scores(estimator: Any) -> bool:
     """Tell whether the classifier says more about an item than its label."""
     return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+
+
+def predicts_argmax(estimator: Any) -> bool:
+    """Tell whether the label is known to be that of the top score. No test set can show this."""
+    estimator = unwrap(estimator)[1]
+    kind = type(estimator)
+    if kind in (SVC, NuSVC):
+        return len(estimator.classes_) == 2 and not hasattr(estimator, "predict_proba")
+    return kind.__module__.startswith("sklearn.") and kind.__name__ in _ARGMAX_CLASSIFIERS
+
+
+def unwrap(estimator: Any) -> tuple[list[Any], Any]:
+    """Return the transformers and the classifier inside any pipelines, freezing and searches."""
+    if isinstance(estimator, FrozenEstimator):
+        return unwrap(estimator.estimator)
+    if hasattr(estimator, "best_estimator_") and type(estimator).__module__.startswith("sklearn."):
+        return unwrap(estimator.best_estimator_)
+    if type(estimator) is Pipeline:
+        later_steps, classifier = unwrap(estimator.steps[-1][1])
+        return transformers_of(estimator) + later_steps, classifier
+    return [], estimator
 
 
 def read_labels(estimator: Any, X: Any) -> np.ndarray:
@@ -57,8 +94,6 @@ def read_outputs(
     if scores and type(estimator) is Pipeline:
         X = transform(transformers_of(estimator), X)
         return read_outputs(estimator[-1], X, columns, labels=labels, scores=True)
-    if scores and _is_decided_by_votes(estimator):
-        return _read_votes(estimator, X)
     return (
         read_labels(estimator, X) if labels else None,
         read_scores(estimator, X, columns) if scores else None,
@@ -101,45 +136,18 @@ def _read_margins(estimator: Any, X: Any, n_classes: int) -> np.ndarray:
     if n_classes == 2 and margins.size == len(margins):
         margins = np.column_stack([np.zeros(len(margins)), margins])
     elif _is_one_versus_one(estimator):
-        first, second = _contestants(n_classes)
+        first, second = np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
         # Bounded, so that a class's easy wins do not outweigh the contest that decides the label.
         margins = np.tanh(margins) @ (first - second)
     return margins - margins.mean(axis=1, keepdims=True)
 
 
-def _is_decided_by_votes(estimator: Any) -> bool:
-    return (
-        type(estimator) in (SVC, NuSVC)
-        and not (hasattr(estimator, "predict_proba") or estimator.break_ties)
-        and estimator.decision_function_shape == "ovr"
-        and len(estimator.classes_) <= _MOST_VOTING_CLASSES
-    )
-
-
-def _read_votes(machine: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return an SVC's `predict` and centred `decision_function`, from one pass over its kernel."""
-    classes = machine.classes_
-    if len(classes) == 2:
-        margins = _read_margins(machine, X, 2)
-        return classes[(margins[:, 1] >= 0).astype(int)], margins
-    contests = copy.copy(machine).set_params(decision_function_shape="ovo").decision_function(X)
-    first, second = _contestants(len(classes))
-    # A drawn contest goes to its second class in `predict`, but to its first in the margins.
-    labels = classes[((contests > 0) @ first + (contests <= 0) @ second).argmax(axis=1)]
-    lead = contests @ (first - second)
-    margins = (contests >= 0) @ first + (contests < 0) @ second + lead / (3 * (np.abs(lead) + 1))
-    return labels, margins - margins.mean(axis=1, keepdims=True)
-
-
-def _contestants(n_classes: int) -> np.ndarray:
-    """Return the first and the second class of each pair, one-hot: (2, n_pairs, n_classes)."""
-    return np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
-
-
 def _is_one_versus_one(estimator: Any) -> bool:
     """Tell whether margins come one per pair of classes. With three, the shape cannot say."""
-    if hasattr(estimator, "best_estimator_"):
-        return _is_one_versus_one(estimator.best_estimator_)
-    if hasattr(estimator, "steps"):
+    estimator = unwrap(estimator)[1]
+    if hasattr(estimator, "steps"):  # a subclass of Pipeline
         return _is_one_versus_one(estimator.steps[-1][1])
+    for name in ("final_estimator_", "estimator_", "best_estimator_"):  # a stack, RFE and the like
+        if hasattr(estimator, name):
+            return _is_one_versus_one(getattr(estimator, name))
     return getattr(estimator, "decision_function_shape", None) == "ovo"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import traceback
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -15,16 +14,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 
 from .._inputs.checks import check_option
-from .._model.error_model import ErrorModel, resolve_settings
-from .base import BaseQuantifier
-from .criteria import CRITERIA, Rating, tabulate, with_one_hot_probabilities
-from .cross_fitting import PooledFolds, plan_folds, run_fold
+from .._model.error_model import resolve_settings
+from .._warnings import warn
+from .base import BaseQuantifier, set_fitted
+from .criteria import CRITERIA, Rating, score_rows, tabulate
+from .cross_fitting import FoldPlan, PooledFolds, plan_folds, run_fold
 from .fit_data import FitData
+from .jobs import run_jobs
+from .optimism import RowScores, offset_optimism
 from .prefit import is_carried
-from .progress import show_progress
 from .quantifier import BiasCorrectedQuantifier
 from .scores import has_scores
 from .training import train_copy
@@ -42,6 +43,7 @@ class MaxDeterminantSelector(BaseQuantifier):
     Correcting counts divides by that determinant, so the largest one promises the least variance,
     before any target is seen. Every candidate is tested on the same rows and folds, and scored on
     its pooled out-of-fold matrix. The fitted selector has the methods of the winner's quantifier.
+    A narrow winner owes some of its lead to luck, which is taken out of its error rates.
 
     Parameters
     ----------
@@ -79,7 +81,8 @@ class MaxDeterminantSelector(BaseQuantifier):
     best_estimator_ : classifier
         The winner. One that needed training is unfitted here unless `refit` is set.
     best_quantifier_ : BiasCorrectedQuantifier
-        The winner's quantifier. Its fitted attributes are also the selector's.
+        The winner's quantifier. Its fitted attributes are also the selector's. `error_rates_` and
+        `error_model_` allow for the selection; `confusion_matrix_` and `cv_results_` do not.
     cv_results_ : dict of ndarray
         A row per candidate: `params`, `param_*`, `mean_fit_time`, `mean_test_score`,
         `rank_test_score`, each criterion by its name, `log_determinant` and `accuracy`. Ranks come
@@ -145,31 +148,33 @@ class MaxDeterminantSelector(BaseQuantifier):
         use_one_hot = self.method == "auto" and any(map(has_scores, candidates))
 
         ratings: list[Rating] = []
-        failures, best = [], None
-        for folds in self._run_folds(candidates, items):
-            outcome = self._rate(folds, items, use_one_hot)
+        summaries, failures, best = [], [], None
+        for plan, folds in self._run_folds(candidates, items):
+            outcome = self._rate(plan, folds, items, use_one_hot)
             if isinstance(outcome, str):
                 failures.append(outcome)
                 ratings.append(Rating.failure(float(self.error_score)))
                 continue
-            rating, pooled, error_model = outcome
+            rating, pooled, row_scores = outcome
             # Only the leader's fold models are kept, so memory does not grow with the grid.
             if best is None or rating.key > ratings[best[0]].key:
-                best = len(ratings), pooled, error_model
+                best = len(ratings), pooled, row_scores
             ratings.append(rating)
+            summaries.append(row_scores.summary())
 
         summary = "\n".join(f"{n} with:\n{error}" for error, n in Counter(failures).items())
         if best is None:
             raise AllCandidatesFailedError(f"All {len(candidates)} candidates failed, {summary}")
         if failures:
             message = f"{len(failures)} of {len(candidates)} candidates failed, {summary}"
-            warnings.warn(message, FitFailedWarning, stacklevel=2)
+            warn(message, FitFailedWarning)
 
-        self.best_index_, pooled, error_model = best
+        self.best_index_, pooled, row_scores = best
         self.cv_results_ = tabulate(params, ratings, self.criterion)
         self.best_params_ = params[self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        self._keep_winner(candidates[self.best_index_], pooled, error_model)
+        pooled = pooled.reweighted(offset_optimism(row_scores, summaries))
+        self._keep_winner(candidates[self.best_index_], pooled)
         return self
 
     def _check_options(self) -> None:
@@ -199,40 +204,37 @@ class MaxDeterminantSelector(BaseQuantifier):
             clone(self.estimator).set_params(**clone(setting, safe=False)) for setting in params
         ]
 
-    def _run_folds(self, candidates: list[Any], items: FitData) -> Iterator[list[Any]]:
-        """Yield each candidate's folds, with a traceback in place of any that failed."""
+    def _run_folds(self, candidates: list[Any], items: FitData) -> Iterator[tuple[FoldPlan, list]]:
+        """Yield each candidate's plan and folds, with a traceback in place of any that failed."""
         plans = plan_folds(candidates, self.cv, items, self.random_state)
-        folds = Parallel(self.n_jobs, return_as="generator")(
+        jobs = [
             delayed(_attempt)(self.error_score, run_fold, candidate, items, split, self.method)
-            for candidate, splits in zip(candidates, plans, strict=True)
-            for split in splits
-        )
-        total = sum(map(len, plans))
-        folds = iter(show_progress(folds, total=total, description="Fitting", verbose=self.verbose))
-        for splits in plans:
-            yield list(islice(folds, len(splits)))
+            for candidate, plan in zip(candidates, plans, strict=True)
+            for split in plan.splits
+        ]
+        folds = run_jobs(jobs, self.n_jobs, "Fitting", self.verbose)
+        for plan in plans:
+            yield plan, list(islice(folds, len(plan.splits)))
         next(folds, None)  # Lets joblib and the bar finish.
 
     def _rate(
-        self, folds: list[Any], items: FitData, use_one_hot: bool
-    ) -> tuple[Rating, PooledFolds, ErrorModel] | str:
+        self, plan: FoldPlan, folds: list[Any], items: FitData, use_one_hot: bool
+    ) -> tuple[Rating, PooledFolds, RowScores] | str:
         """Return a candidate's rating and what its quantifier needs, or why it failed."""
         for fold in folds:
             if isinstance(fold, str):
                 return fold
-        pooled = PooledFolds.pool(folds, items)
+        pooled = PooledFolds.pool(folds, items, plan)
         # Not a mere failure: the other candidates were probably trained on these rows too.
         pooled.refuse_training_rows(self.cv)
 
-        def learn() -> tuple[Rating, PooledFolds, ErrorModel]:
-            error_model = rated = pooled.learn_errors(labels=self.labels, method=self.method)
-            if use_one_hot and error_model.method != "probabilistic":
-                rated = with_one_hot_probabilities(pooled).learn_errors(labels=error_model.classes)
-            return Rating.of(rated, folds, self.criterion), pooled, error_model
+        def rate() -> tuple[Rating, PooledFolds, RowScores]:
+            sample, scores = score_rows(pooled, self.labels, self.method, use_one_hot)
+            return Rating.of(sample, folds, self.criterion), pooled, RowScores.of(scores, pooled)
 
-        return _attempt(self.error_score, learn)
+        return _attempt(self.error_score, rate)
 
-    def _keep_winner(self, winner: Any, pooled: PooledFolds, error_model: ErrorModel) -> None:
+    def _keep_winner(self, winner: Any, pooled: PooledFolds) -> None:
         if pooled.prefit:
             self.best_estimator_ = pooled.classifiers.estimators[0]
         else:
@@ -241,8 +243,9 @@ class MaxDeterminantSelector(BaseQuantifier):
         self.best_quantifier_ = BiasCorrectedQuantifier(
             winner, **{name: getattr(self, name) for name in shared}
         )
-        self.best_quantifier_._set_fitted(pooled, error_model)
-        self._set_fitted(pooled, error_model)
+        error_model = pooled.learn_errors(labels=self.labels, method=self.method)
+        set_fitted(self.best_quantifier_, pooled, error_model)
+        set_fitted(self, pooled, error_model)
 
 
 def _attempt(error_score: float | str, work: Callable[..., Result], *args: Any) -> Result | str:

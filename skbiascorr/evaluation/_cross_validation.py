@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 
 from .._estimators.fit_data import FitData
-from .._estimators.progress import show_progress
+from .._estimators.jobs import run_jobs
 from .._estimators.sampled_targets import SampleResults
-from .._estimators.splits import Split, make_splits
+from .._estimators.splits import DEFAULT_SEED, Split, make_splits
 from .._estimators.training import train_copy
 from .._inputs.checks import normal_quantile
 from ._metrics import distance_outside
@@ -61,7 +61,7 @@ def cross_validate_quantifier(
     n_jobs : int, default=None
         How many folds to run at once. It does not change the result.
     random_state : int, RandomState instance or None, default=None
-        Seeds the targets, and shuffles the items before they are dealt into folds.
+        Seeds the targets, and the shuffle of the items into folds. None is the same as 0.
     verbose : int, default=0
         Shows a progress bar. It needs tqdm.
 
@@ -93,13 +93,14 @@ def cross_validate_quantifier(
     protocol = check_protocol(protocol)
     normal_quantile(confidence_level)  # Refuses a level such as 95.
     items = FitData.check(X, y, groups=groups, strata=strata)
+    random_state = DEFAULT_SEED if random_state is None else random_state
     splits = make_splits(cv, items, random_state)
     seeds = check_random_state(random_state).randint(2**31 - 1, size=len(splits))
-    folds = Parallel(n_jobs, return_as="generator")(
+    jobs = [
         delayed(_evaluate_fold)(estimator, items, split, protocol, confidence_level, seed)
         for split, seed in zip(splits, seeds, strict=True)
-    )
-    folds = show_progress(folds, total=len(splits), description="Evaluating", verbose=verbose)
+    ]
+    folds = run_jobs(jobs, n_jobs, "Evaluating", verbose)
     tables = [pd.DataFrame({"fold": fold, **columns}) for fold, columns in enumerate(folds)]
     return pd.concat(tables, ignore_index=True)
 

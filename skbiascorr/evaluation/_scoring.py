@@ -10,9 +10,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from .._estimators.base import classifiers_of
 from .._estimators.fit_data import FitData
-from .._estimators.pipelines import reach_quantifier
+from .._estimators.pipelines import find_quantifier
 from .._estimators.sampled_targets import SampleResults, quantify_samples
+from .._estimators.scores import transform
 from .._inputs.checks import normal_quantile
 from . import _metrics
 from ._protocols import SamplingProtocol, check_protocol
@@ -122,10 +124,13 @@ def run_protocol(
     seed: int,
 ) -> tuple[Any, SampleResults]:
     """Classify the pool once, and return the classes and the results for samples of it."""
-    quantifier, X = reach_quantifier(estimator, pool.X)
+    quantifier, steps = find_quantifier(estimator)
     samples = protocol.draw(pool.y, groups=pool.groups, random_state=seed)
-    outputs = quantifier._classify(X)
-    results = quantify_samples(quantifier.error_model_, outputs, pool, samples, confidence_level)
+    classifiers = classifiers_of(quantifier)
+    outputs = classifiers.classify(transform(steps, pool.X), quantifier.verbose)
+    results = quantify_samples(
+        quantifier.error_model_, outputs, classifiers.shares, pool, samples, confidence_level
+    )
     return quantifier.classes_, results
 
 

@@ -76,8 +76,14 @@ def test_a_target_is_classified_once_in_chunks_behind_a_bar(capsys):
     calls.clear()
     assert capsys.readouterr().err == ""
     quantifier.set_params(verbose=1).quantify(X_TARGET)
-    assert calls == [("predict_proba", 200), ("predict_proba", 200), ("predict_proba", 100)]
+    assert calls == [(call, n) for n in (200, 200, 100) for call in ("predict", "predict_proba")]
     assert "3/3" in capsys.readouterr().err
+
+
+def test_a_classifier_known_to_predict_the_argmax_is_only_asked_for_scores(monkeypatch):
+    quantifier = BiasCorrectedQuantifier(make_pipeline(LogisticRegression())).fit(X, Y)
+    monkeypatch.setattr(LogisticRegression, "predict", None)
+    assert quantifier.predict_class_sizes(X_TARGET).sum() == pytest.approx(500)
 
 
 def test_a_moved_threshold_decides_the_uncorrected_counts():

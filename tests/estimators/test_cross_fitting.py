@@ -5,7 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import (
+    GroupKFold,
     KFold,
+    LeaveOneGroupOut,
     RepeatedStratifiedKFold,
     StratifiedKFold,
     TimeSeriesSplit,
@@ -16,7 +18,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from toy_classifiers import Recording, blobs, covers
 
-from skbiascorr import BiasCorrectedQuantifier
+from skbiascorr import BiasCorrectedQuantifier, MaxDeterminantSelector
+from skbiascorr.evaluation import cross_validate_quantifier
 
 X, Y = blobs([150, 150], seed=0)
 X_TARGET, _ = blobs([900, 100], seed=1)
@@ -26,7 +29,8 @@ TREE = DecisionTreeClassifier(random_state=0)
 @pytest.mark.parametrize("method", ["auto", "misclassification"])
 def test_errors_are_out_of_fold_and_the_fold_models_are_averaged(method):
     quantifier = BiasCorrectedQuantifier(TREE, method=method).fit(X, Y)
-    expected = confusion_matrix(Y, cross_val_predict(TREE, X, Y, cv=5))
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    expected = confusion_matrix(Y, cross_val_predict(TREE, X, Y, cv=folds))
     assert_array_equal(quantifier.confusion_matrix_, expected)
     votes = np.array([tree.predict(X_TARGET) for tree in quantifier.estimators_])
     assert quantifier.quantify(X_TARGET).output_counts[1] == pytest.approx(votes.sum() / 5)
@@ -148,3 +152,65 @@ def test_folds_that_test_a_class_without_training_on_it_are_warned_of():
 def test_a_regressor_is_refused():
     with pytest.raises(TypeError, match="is a regressor"):
         BiasCorrectedQuantifier(DecisionTreeRegressor(max_depth=2)).fit(X, Y)
+
+
+def sites(*class_sizes):
+    X, y = zip(*(blobs(sizes, seed) for seed, sizes in enumerate(class_sizes, 2)), strict=True)
+    return np.vstack(X), np.concatenate(y), np.repeat(range(len(y)), list(map(len, y)))
+
+
+@pytest.mark.parametrize("make", [BiasCorrectedQuantifier, MaxDeterminantSelector])
+@pytest.mark.parametrize(
+    ("cv", "first_site"),
+    [
+        ("auto", [27_000, 3000]),
+        ("auto", [30_000, 0]),
+        (GroupKFold(3), [27_000, 3000]),
+        (LeaveOneGroupOut(), [27_000, 3000]),
+        (TimeSeriesSplit(3), [27_000, 3000]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_uneven_folds_leave_no_bias(make, cv, first_site):
+    X, y, groups = sites(first_site, *[[2000, 4000]] * 6)
+    quantifier = make(GaussianNB(), method="misclassification", cv=cv).fit(X, y, groups=groups)
+    target, _ = blobs([80_000, 20_000], seed=1)
+    assert quantifier.quantify(target).proportions[1] == pytest.approx(0.2, abs=0.01)
+    assert quantifier.confusion_matrix_.dtype.kind == "i"
+
+
+def test_scores_weigh_the_fold_models_as_quantify_does():
+    X, y, groups = sites([2700, 300], *[[200, 400]] * 6)
+    quantifier = BiasCorrectedQuantifier(GaussianNB(), cv=LeaveOneGroupOut())
+    assert quantifier.fit(X, y, groups=groups).score(*blobs([5000, 5000], seed=1)) > 0.975
+
+
+def test_groups_of_one_class_each_are_warned_of_if_they_are_few():
+    X, y, groups = sites(*[[200, 0], [0, 200]] * 2)
+    with pytest.warns(UserWarning, match="trained on little or none of it") as caught:
+        BiasCorrectedQuantifier(GaussianNB(), cv=LeaveOneGroupOut()).fit(X, y, groups=groups)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(300) // 5])
+def test_default_folds_are_shuffled_repeatably(groups):
+    def trained_on(**options):
+        quantifier = BiasCorrectedQuantifier(Recording(), **options).fit(X, Y, groups=groups)
+        return np.array([np.isin(X[:, 0], m.trained_on_[:, 0]) for m in quantifier.estimators_])
+
+    assert trained_on().reshape(5, 5, 60).mean(axis=2).min() > 0.3  # No fifth is left out whole.
+    assert_array_equal(trained_on(), trained_on())
+    assert not np.array_equal(trained_on(), trained_on(random_state=1))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_backend_that_cannot_stream_its_results_works():
+    def run(n_jobs):
+        quantifier = BiasCorrectedQuantifier(TREE, cv=2, n_jobs=n_jobs)
+        selector = MaxDeterminantSelector(TREE, {"max_depth": [1, 2]}, cv=2, n_jobs=n_jobs)
+        table = cross_validate_quantifier(BiasCorrectedQuantifier(TREE), X, Y, cv=2, n_jobs=n_jobs)
+        return [*quantifier.fit(X, Y).error_rates_[0], selector.fit(X, Y).best_score_, *table.error]
+
+    expected = run(1)
+    with joblib.parallel_config("multiprocessing"):
+        assert_allclose(run(2), expected)

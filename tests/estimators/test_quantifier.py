@@ -244,8 +244,13 @@ def test_a_forest_is_refused_its_own_training_rows():
     with pytest.raises(ValueError, match=r"held-out rows.*cv=5.*cv='prefit'"):
         BiasCorrectedQuantifier(forest).fit(X_TEST, Y_TEST)
     assert BiasCorrectedQuantifier(forest, cv="prefit").fit(X_TEST, Y_TEST).prefit_
-    assert BiasCorrectedQuantifier(forest).fit(X_TEST[:199], Y_TEST[:199]).prefit_
     assert not BiasCorrectedQuantifier(forest, cv=2).fit(X_TEST, Y_TEST).prefit_
+
+
+def test_a_flawless_classifier_is_refused_on_200_rows_but_not_on_fewer():
+    with pytest.raises(ValueError, match="makes no error on these 200 rows"):
+        BiasCorrectedQuantifier(Echo()).fit(Y_TEST[:200], Y_TEST[:200])
+    assert BiasCorrectedQuantifier(Echo()).fit(Y_TEST[:199], Y_TEST[:199]).prefit_
 
 
 def test_an_unfitted_classifier_cannot_be_declared_fitted():

@@ -11,7 +11,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
-from sklearn.model_selection import KFold, cross_val_predict, cross_validate
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, cross_validate
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -36,7 +36,11 @@ def test_criteria_are_those_of_the_pooled_out_of_fold_matrix():
     results = pd.DataFrame(selector.cv_results_)
     assert results["param_max_depth"].tolist() == [2, 4]
     for row in results.itertuples():
-        counts = confusion_matrix(y, cross_val_predict(clone(TREE).set_params(**row.params), X, y))
+        tree, cv = (
+            clone(TREE).set_params(**row.params),
+            StratifiedKFold(shuffle=True, random_state=0),
+        )
+        counts = confusion_matrix(y, cross_val_predict(tree, X, y, cv=cv))
         determinant = np.linalg.det(counts / counts.sum(axis=1, keepdims=True))
         assert row.mean_test_score == row.determinant == pytest.approx(determinant)
         assert row.log_determinant == pytest.approx(np.log(determinant))

@@ -1,9 +1,12 @@
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -12,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from toy_classifiers import Recording, blobs, fitted_logistic
 
 from skbiascorr import BiasCorrectedQuantifier, MaxDeterminantSelector, quantify
+from skbiascorr.evaluation import cross_validate_quantifier
 
 X, Y = blobs([100, 100], seed=0)
 WEIGHTS = np.exp(X[:, 0])
@@ -29,6 +33,9 @@ def assert_trained_with_its_rows_weights(model):
         (Recording(), lambda model: model),
         (make_pipeline(FunctionTransformer(), Recording()), lambda model: model[-1]),
         (GridSearchCV(Recording(), {"C": [1]}, cv=2), lambda model: model.best_estimator_),
+        (VotingClassifier([("a", Recording()), ("b", "drop")]), lambda model: model.estimators_[0]),
+        (StackingClassifier([("a", Recording())], cv=2), lambda model: model.estimators_[0]),
+        (RFE(Recording(), n_features_to_select=4), lambda model: model.estimator_),
     ],
 )
 def test_weights_reach_the_fold_models(classifier, unwrap):
@@ -105,3 +112,33 @@ def test_under_routing_the_classifier_says_whether_it_wants_weights():
         declining = Recording().set_fit_request(sample_weight=False)
         quantifier = BiasCorrectedQuantifier(declining, cv=2).fit(X, Y, sample_weight=WEIGHTS)
     assert quantifier.estimators_[0].weights_ is None
+
+
+@pytest.mark.parametrize(
+    ("message", "call"),
+    [
+        (
+            "takes no sample_weight",
+            lambda: BiasCorrectedQuantifier(
+                VotingClassifier([("a", GaussianNB()), ("b", KNeighborsClassifier())]), n_jobs=2
+            ).fit(X, Y, sample_weight=WEIGHTS),
+        ),
+        (
+            "candidates failed",
+            lambda: make_pipeline(MaxDeterminantSelector([GaussianNB(), Recording(C=-1)])).fit(
+                X, Y
+            ),
+        ),
+        ("column-vector", lambda: BiasCorrectedQuantifier(GaussianNB()).fit(X, Y[:, None])),
+        (
+            "candidates failed",
+            lambda: cross_validate_quantifier(
+                MaxDeterminantSelector([GaussianNB(), Recording(C=-1)]), X, Y, cv=2, verbose=1
+            ),
+        ),
+    ],
+)
+def test_warnings_point_at_the_callers_line(message, call):
+    with joblib.parallel_config("threading"), pytest.warns(Warning, match=message) as caught:
+        call()
+    assert {each.filename for each in caught} == {__file__}

@@ -48,7 +48,9 @@ def test_rows_hold_what_the_folds_quantifier_says_of_each_group():
 def test_each_fold_is_classified_once():
     classifier = Recording().fit(*blobs([50, 50], seed=1))
     cross_validate_quantifier(BiasCorrectedQuantifier(FrozenEstimator(classifier)), X, Y, cv=0.25)
-    assert classifier.calls_ == [("predict", 600), ("predict_proba", 600), ("predict_proba", 200)]
+    assert classifier.calls_ == [
+        (call, n) for n in (600, 200) for call in ("predict", "predict_proba")
+    ]
 
 
 @pytest.mark.parametrize(("sizes", "has_repeats"), [((20, 10), False), ((3000, 2000), True)])
@@ -95,3 +97,23 @@ def test_a_leaking_pipeline_is_refused():
     pipeline = make_pipeline(SelectKBest(k=2), BiasCorrectedQuantifier(GaussianNB()))
     with pytest.raises(ValueError, match="has seen the labels"):
         cross_validate_quantifier(pipeline, X, Y)
+
+
+def test_rows_are_shuffled_repeatably_by_default():
+    order = np.argsort(X[:, 1] - X[:, 0])  # Folds in this order would differ in their error rates.
+    first, second = (
+        cross_validate_quantifier(QUANTIFIER, X[order], Y[order], protocol=FEW, cv=2)
+        for _ in range(2)
+    )
+    assert_frame_equal(first, second)
+    assert first["covered"].mean() > 0.8
+
+
+def test_an_irrelevant_stratum_does_not_narrow_the_intervals():
+    quantifier = BiasCorrectedQuantifier(fitted_logistic(), method="misclassification")
+    protocol = ClassSizesProtocol({0: 3000, 1: 2000}, n_repeats=1)
+    plain, stratified = (
+        cross_validate_quantifier(quantifier, X, Y, protocol=protocol, cv=10, strata=strata)
+        for strata in (None, np.arange(800) % 2)
+    )
+    assert stratified["width"].mean() == pytest.approx(plain["width"].mean(), rel=0.15)
