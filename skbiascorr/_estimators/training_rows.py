@@ -40,18 +40,23 @@ def was_trained_on(estimator: Any, items: FitData, rows: np.ndarray) -> bool:
         items = items.take(rows)
     known = np.asarray(getattr(estimator, "classes_", items.classes))
     classes = positions(items.classes, known)[items.class_codes]
-    for model, X in _inner_models(estimator, items.X):
-        if trees := _trees(model, X):
-            cells = (_cells(*each, classes, len(known)) for each in trees)
-            surprise = max(_surprise_of_leaves(cells, classes), _surprise_of_splits(trees))
-        elif hasattr(model, "_predictors"):
-            surprise = _surprise_of_leaves(_histogram_cells(model, X), classes)
-        else:
-            stored = model._fit_X if hasattr(model, "_fit_X") else model.support_vectors_
-            surprise = _surprise_of_copies(_count_copies(stored), _count_copies(X))
-        if surprise > -np.log(COINCIDENCE):
-            return True
-    return False
+    try:
+        return any(
+            _surprise_of(model, X, classes, len(known)) > -np.log(COINCIDENCE)
+            for model, X in _inner_models(estimator, items.X)
+        )
+    except (AttributeError, TypeError, ValueError):  # Traces in an unknown form are no evidence.
+        return False
+
+
+def _surprise_of(model: Any, X: Any, classes: Indices, n_classes: int) -> float:
+    if trees := _trees(model, X):
+        cells = (_cells(*each, classes, n_classes) for each in trees)
+        return max(_surprise_of_leaves(cells, classes), _surprise_of_splits(trees))
+    if hasattr(model, "_predictors"):
+        return _surprise_of_leaves(_histogram_cells(model, X), classes)
+    stored = model._fit_X if hasattr(model, "_fit_X") else model.support_vectors_
+    return _surprise_of_copies(_count_copies(stored), _count_copies(X))
 
 
 def _inner_models(estimator: Any, X: Any, steps: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:

@@ -106,3 +106,9 @@ def test_leaves_that_a_stratified_split_fills_equally_are_no_trace():
     y = np.arange(180) % 30
     train, test = np.eye(30)[y] + np.random.default_rng(0).normal(0, 0.01, (2, 180, 30))
     assert fit(clone(TREE).fit(train, y), test, y).prefit_
+
+
+def test_a_model_that_cannot_be_inspected_is_accepted():
+    forest = ensemble.RandomForestClassifier(3, max_depth=2, random_state=0)
+    boosted = ensemble.AdaBoostClassifier(forest, n_estimators=2, random_state=0).fit(X, Y)
+    assert fit(boosted, *blobs([75, 75], seed=1)).prefit_
