@@ -232,11 +232,13 @@ def _span(key: Any, zone: datetime.tzinfo | None) -> tuple[int, int]:
         if zone is None:
             raise ValueError("A time with a zone is none of the times without one.")
         key = key.astimezone(zone).replace(tzinfo=None)
-    stamp = np.datetime64(key)
-    if np.isnat(stamp):
+    if key is None or str(key).lower() in ("", "nat"):
         raise ValueError("A missing time covers none.")
+    stamp = np.datetime64(key)
+    unit: Any = np.datetime_data(stamp.dtype)
+    end = stamp + np.timedelta64(1, unit)
     start = int(_microseconds(stamp))
-    return start, max(int(_microseconds(stamp + 1)), start + 1)
+    return start, max(int(_microseconds(end)), start + 1)
 
 
 def _microseconds(times: Any) -> Any:

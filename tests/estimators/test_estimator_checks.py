@@ -10,7 +10,7 @@ CLASSIFIER = LogisticRegression(solver="newton-cg")
 @parametrize_with_checks(
     [
         BiasCorrectedQuantifier(CLASSIFIER),
-        MaxDeterminantSelector(CLASSIFIER, {"C": [0.1, 1.0]}, cv=2),
+        MaxDeterminantSelector(CLASSIFIER, {"fit_intercept": [False, True]}, cv=2),
     ]
 )
 def test_follows_scikit_learn_conventions(estimator, check):

@@ -77,18 +77,18 @@ def test_a_clone_is_unfitted_and_drops_a_classifier_that_cv_would_retrain():
 
 
 def test_unchanged_parameters_are_accepted():
-    pipeline = make_pipeline(StandardScaler(), LogisticRegression(C=2.0)).fit(X, Y)
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression(tol=2.0)).fit(X, Y)
     quantifier = BiasCorrectedQuantifier(pipeline)
     quantifier.set_params(**quantifier.get_params())
-    quantifier.set_params(estimator__logisticregression__C=2, shrinkage=0.5)
+    quantifier.set_params(estimator__logisticregression__tol=2, shrinkage=0.5)
     assert (quantifier.estimator, quantifier.shrinkage) == (pipeline, 0.5)
 
 
 def test_a_fitted_classifiers_parameters_cannot_be_changed():
     quantifier = BiasCorrectedQuantifier(fitted_logistic())
-    with pytest.raises(ValueError, match=r"estimator__C.*never retrained"):
-        quantifier.set_params(shrinkage=0.5, estimator__C=3.0)
-    assert (quantifier.estimator.C, quantifier.shrinkage) == (1.0, 0.0)
+    with pytest.raises(ValueError, match=r"estimator__tol.*never retrained"):
+        quantifier.set_params(shrinkage=0.5, estimator__tol=3.0)
+    assert (quantifier.estimator.tol, quantifier.shrinkage) == (1e-4, 0.0)
 
 
 def test_a_grid_of_fitted_classifiers_points_to_the_selector():
@@ -107,5 +107,5 @@ def test_a_fitted_classifier_can_be_swapped_for_a_fitted_one_or_under_explicit_c
 def test_retuning_a_clone_leaves_the_users_classifier_alone():
     classifier = fitted_logistic()
     cloned = clone(BiasCorrectedQuantifier(classifier)).set_params(cv=2)
-    cloned.set_params(estimator__C=3.0)
-    assert (cloned.estimator.C, classifier.C) == (3.0, 1.0)
+    cloned.set_params(estimator__tol=3.0)
+    assert (cloned.estimator.tol, classifier.tol) == (3.0, 1e-4)

@@ -32,7 +32,7 @@ def assert_trained_with_its_rows_weights(model):
     [
         (Recording(), lambda model: model),
         (make_pipeline(FunctionTransformer(), Recording()), lambda model: model[-1]),
-        (GridSearchCV(Recording(), {"C": [1]}, cv=2), lambda model: model.best_estimator_),
+        (GridSearchCV(Recording(), {"tol": [1e-4]}, cv=2), lambda model: model.best_estimator_),
         (VotingClassifier([("a", Recording()), ("b", "drop")]), lambda model: model.estimators_[0]),
         (StackingClassifier([("a", Recording())], cv=2), lambda model: model.estimators_[0]),
         (RFE(Recording(), n_features_to_select=4), lambda model: model.estimator_),
@@ -107,8 +107,9 @@ def test_a_pipeline_routes_groups_and_strata_without_being_asked():
 
 def test_under_routing_the_classifier_says_whether_it_wants_weights():
     with config_context(enable_metadata_routing=True):
+        undecided = Recording().set_fit_request(sample_weight=None)
         with pytest.raises(UnsetMetadataPassedError):
-            BiasCorrectedQuantifier(Recording()).fit(X, Y, sample_weight=WEIGHTS)
+            BiasCorrectedQuantifier(undecided).fit(X, Y, sample_weight=WEIGHTS)
         declining = Recording().set_fit_request(sample_weight=False)
         quantifier = BiasCorrectedQuantifier(declining, cv=2).fit(X, Y, sample_weight=WEIGHTS)
     assert quantifier.estimators_[0].weights_ is None
@@ -125,7 +126,7 @@ def test_under_routing_the_classifier_says_whether_it_wants_weights():
         ),
         (
             "candidates failed",
-            lambda: make_pipeline(MaxDeterminantSelector([GaussianNB(), Recording(C=-1)])).fit(
+            lambda: make_pipeline(MaxDeterminantSelector([GaussianNB(), Recording(tol=-1)])).fit(
                 X, Y
             ),
         ),
@@ -133,7 +134,7 @@ def test_under_routing_the_classifier_says_whether_it_wants_weights():
         (
             "candidates failed",
             lambda: cross_validate_quantifier(
-                MaxDeterminantSelector([GaussianNB(), Recording(C=-1)]), X, Y, cv=2, verbose=1
+                MaxDeterminantSelector([GaussianNB(), Recording(tol=-1)]), X, Y, cv=2, verbose=1
             ),
         ),
     ],

@@ -175,7 +175,8 @@ def test_each_pass_classifies_each_partition_once(method, n_passes):
     calls = quantifier.estimators_[0].calls_
     calls.clear()
     repr(quantifier.quantify(chunked(X, 200), by=chunked(MONTHS)))
-    assert [n_rows for _, n_rows in calls] == [200] * 3 * n_passes
+    per_partition = [("predict", 200), ("predict_proba", 200)][: 1 + (method == "probabilistic")]
+    assert sorted(calls) == sorted(per_partition * 3 * n_passes)
 
 
 def test_a_result_pickles():
@@ -271,7 +272,7 @@ def test_selection_and_evaluation_run_on_the_workers(client):
             return super().fit(X, y)
 
     def run(n_jobs):
-        selector = MaxDeterminantSelector(Placed(), {"C": [1e-3, 1]}, cv=3, n_jobs=n_jobs)
+        selector = MaxDeterminantSelector(Placed(), {"tol": [1, 1e-4]}, cv=3, n_jobs=n_jobs)
         options = {"protocol": NaturalProtocol(), "cv": 2, "random_state": 0, "n_jobs": n_jobs}
         quantifier = BiasCorrectedQuantifier(Placed(), cv=2)
         table = cross_validate_quantifier(quantifier, X_TEST, Y_TEST, **options)
