@@ -17,8 +17,8 @@ from .cross_fitting import PooledFolds
 HELD_OUT = 1 / 3  # Less makes the optimism noisy, and more overstates it for a true winner.
 N_SUBSETS = 500  # Their own noise is then 0.06 of a standard error.
 N_BLOCKS = 512  # Clusters are held out in so many blocks, which bounds the time and the memory.
-NEGLIGIBLE = 0.1  # An optimism under this many standard errors is left alone.
-LEAST_WEIGHT = 0.1  # The weights are linear in the scores, and must stay positive.
+NEGLIGIBLE = 0.5  # standard errors: removing less optimism adds more error than it takes away
+WEIGHT_RANGE = 0.1, 4  # Weights must stay positive, and no single error may decide the rates.
 
 
 @dataclass(frozen=True)
@@ -61,5 +61,6 @@ def offset_optimism(winner: RowScores, candidates: list[tuple[float, Floats]]) -
     variance = winner.residuals @ winner.residuals
     if variance < np.finfo(float).eps or optimism < NEGLIGIBLE * np.sqrt(variance):
         return None
+    optimism -= NEGLIGIBLE**2 * variance / optimism  # Fades in, as the non-negative garrote does.
     # The least change of weights that lowers the mean by the optimism, as in survey calibration.
-    return np.maximum(1 - optimism * winner.residuals / variance, LEAST_WEIGHT)[winner.clusters]
+    return np.clip(1 - optimism * winner.residuals / variance, *WEIGHT_RANGE)[winner.clusters]
