@@ -3,7 +3,7 @@
 from ._estimators.pipelines import quantify
 from ._estimators.quantifier import BiasCorrectedQuantifier
 from ._estimators.selector import MaxDeterminantSelector
-from ._model.audit import select_audit
+from ._model.audit import quantify_audited, select_audit
 from ._model.error_model import ErrorModel
 from ._results.contrast import Contrast
 from ._results.labelling_plan import LabellingPlan
@@ -24,5 +24,6 @@ __all__ = [
     "SuggestedLabels",
     "__version__",
     "quantify",
+    "quantify_audited",
     "select_audit",
 ]

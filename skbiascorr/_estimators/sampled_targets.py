@@ -119,6 +119,7 @@ def quantify_samples(
                     sample_weight=pick(pool.sample_weight, rows),
                     strata=pick(pool.strata, rows),
                     clusters=pick(pool.groups, rows),
+                    same_error_rates=True,
                 )
                 estimated_sizes[batch] = result.class_sizes
                 output_counts[batch] = result.output_counts[:, :n_classes]

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._statistics.arrays import Floats, Indices
 from .checks import check_length
-from .labels import Labels, factorize_keys, show
+from .labels import Labels, check_spellings, factorize_keys, show
 from .rows import is_dask
 
 _CALENDAR_STEPS = {"Y": "year", "M": "month"}
@@ -106,6 +106,26 @@ def read_keys(keys: Any, n_items: int, name: str) -> tuple[Groups, Indices]:
         columns = {part: column[earlier] for part, column in columns.items()}
         columns[title] = levels[latest]
     return Groups(columns), codes
+
+
+def are_same_groups(first: Indices | None, second: Indices | None) -> bool:
+    """Whether two numberings split the items alike."""
+    if first is None or second is None or first.max(initial=0) != second.max(initial=0):
+        return False
+    translation = np.zeros(first.max(initial=0) + 1, np.intp)
+    translation[first] = second
+    return bool((translation[first] == second).all())
+
+
+def match_groups(groups: Groups, known: Groups) -> Indices:
+    """Each group's position among the test set's, or -1."""
+    matches = np.full(len(groups), -1)
+    found = np.array([groups.find(key) for key in known.index], float)
+    is_shared = ~np.isnan(found)
+    matches[found[is_shared].astype(np.intp)] = np.flatnonzero(is_shared)
+    strays = groups.index[matches < 0].tolist()
+    check_spellings(strays, "by", known.index[~is_shared].tolist(), "the test set")
+    return matches
 
 
 def key_columns(keys: Any, n_items: int, name: str) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
     (used,) = np.bincount(codes, minlength=len(candidates)).nonzero()
     levels = candidates[used]
     if levels.dtype.kind not in "iub":
-        missing = _is_missing(levels)
+        missing = is_missing(levels)
         if missing.any():
             raise _missing_error(name, np.isin(codes, used[missing]))
         levels = as_labels(levels.tolist()) if levels.dtype.kind in "OfT" else levels
@@ -52,7 +52,7 @@ def encode(values: Any, known: Labels, name: str, what: str, gaps: bool = False)
     encoded = lookup.astype(small).take(codes)
     if encoded.min(initial=0) < 0:
         strays = np.unique(codes[encoded < 0])
-        missing = _is_missing(candidates[strays])
+        missing = is_missing(candidates[strays])
         if missing.any() and not gaps:
             raise _missing_error(name, np.isin(codes, strays[missing]))
         if not missing.all():
@@ -109,14 +109,14 @@ def _counts_up(indices: Indices) -> bool:
     return indices.tobytes() == np.arange(len(indices)).tobytes()
 
 
-def _is_missing(labels: Labels) -> NDArray[np.bool_]:
-    def is_missing(label: Any) -> bool:
+def is_missing(labels: Labels) -> NDArray[np.bool_]:
+    def lacks_value(label: Any) -> bool:
         if isinstance(label, str):
             return not label.strip()
         is_itself = label == label  # pandas' NA answers with NA
         return label is None or not isinstance(is_itself, bool | np.bool_) or not is_itself
 
-    return np.array([is_missing(label) for label in labels.tolist()], bool)
+    return np.array([lacks_value(label) for label in labels.tolist()], bool)
 
 
 def _sorting_order(labels: Labels) -> Indices:

@@ -1,5 +1,6 @@
-"""Choose the items of a target to label."""
+"""Choose the items of a target to label, and quantify from their labels alone."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -7,10 +8,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.checks import check_probabilities
+from .._inputs.containers import number_values
 from .._inputs.groups import read_keys
-from .._inputs.labels import factorize
+from .._inputs.labels import (
+    Labels,
+    as_labels,
+    check_spellings,
+    factorize,
+    is_missing,
+    positions,
+    show,
+)
+from .._inputs.probability_columns import Columns
+from .._inputs.rows import refuse_dask
+from .._results.quantification import Quantification
 from .._statistics.arrays import Floats, Indices
 from .._statistics.labelling.audit import draw_audit
+from .._statistics.samples import LabelledSample
+from .error_model import ErrorModel, resolve_settings
+from .output_encoder import OutputEncoder
 
 
 def select_audit(
@@ -61,12 +77,112 @@ def select_audit(
     return np.flatnonzero(draw_audit(codes, confidence, groups, n_items, rng))
 
 
-def _decide(outputs: Any) -> tuple[Indices, Floats]:
-    """Each item's output, and its probability."""
+def quantify_audited(
+    outputs: ArrayLike,
+    labels: ArrayLike,
+    *,
+    by: Any = None,
+    y_pred: ArrayLike | None = None,
+    columns: ArrayLike | None = None,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    strata: Any = None,
+    clusters: Any = None,
+    pool_groups: bool = True,
+) -> Quantification:
+    """Correct the class sizes of items of which a random few are labelled. It needs no test set.
+
+    Parameters
+    ----------
+    outputs : array-like of shape (n_items,) or (n_items, n_columns)
+        Predicted labels, or probabilities.
+    labels : array-like of shape (n_items,)
+        True labels for a random sample of each group (see `select_audit`), and missing values
+        elsewhere.
+    by : array-like of shape (n_items,), or several such columns, optional
+        Each item's group. Groups borrow from one another, so a few labels in each go far.
+    y_pred, columns
+        As in `ErrorModel.from_probabilities`.
+    classes : array-like of shape (n_classes,), optional
+        The classes, in the order wanted. An output that is left out, such as "unsure", is an
+        output only. By default, every label and output in sorted order.
+    sample_weight, strata, clusters, pool_groups
+        As in `ErrorModel.quantify`.
+
+    Examples
+    --------
+    >>> outputs = ["pass"] * 6 + ["fail"] * 4
+    >>> labels = ["pass", "pass", "fail", None, None, None, "fail", "fail", None, None]
+    >>> quantify_audited(outputs, labels).class_sizes
+    array([6., 4.])
+    """
+    refuse_dask(outputs, labels)
+    candidates, codes = number_values(labels, "labels")
+    true = candidates[np.unique(codes)]
+    true = as_labels(true[~is_missing(true)].tolist())
+    if not len(true):
+        raise ValueError("labels holds no labels. Label a random sample of the items first.")
+
+    layout = None
+    if _are_probabilities(outputs):
+        width = check_probabilities(outputs, "outputs").shape[1]
+        known = true if y_pred is None else _union(true, factorize(y_pred, "y_pred")[0])
+        layout = Columns.of_test_set(outputs, width, columns, classes, known)
+    possible = factorize(outputs, "outputs")[0] if layout is None else layout.labels
+    if y_pred is not None:
+        possible = _union(possible, factorize(y_pred, "y_pred")[0])
+    if classes is None:
+        check_spellings(possible.tolist(), "outputs", true.tolist(), "labels")
+        if (positions(true, possible) < 0).all() and min(len(true), len(possible)) > 1:
+            raise ValueError(
+                f"The outputs, {show(possible.tolist())}, are none of the labels, "
+                f"{show(true.tolist())}. Translate one into the other, or list the classes in "
+                "`classes` if the outputs really are something else."
+            )
+    names = _union(true, possible)
+    if classes is not None:
+        names = as_labels(np.asarray(classes, object).tolist())
+    if len(set(names.tolist())) < max(len(names), 2):
+        raise ValueError(
+            f"There must be at least two distinct classes, not {show(names.tolist())}. List them "
+            "all, once each, in `classes`."
+        )
+    if (unlisted := positions(true, names) < 0).any():
+        raise ValueError(f"labels has {show(true[unlisted].tolist())}, which `classes` leaves out.")
+    extra = possible[positions(possible, names) < 0]
+    encoder = OutputEncoder(names, as_labels(names.tolist() + extra.tolist()), layout)
+    encoder = replace(encoder, had_y_pred=y_pred is not None)
+
+    # In place of a test set: an output is its own class, or else any, until labels say otherwise.
+    prior = np.eye(len(names), len(encoder.outputs))
+    prior[:, len(names) :] = 1
+    settings = resolve_settings("reclassification", "separate", 0.0, layout is not None)
+    return ErrorModel(encoder, LabelledSample.from_matrix(prior), settings).quantify(
+        outputs,
+        y_pred=y_pred,
+        by=by,
+        audit=labels,
+        sample_weight=sample_weight,
+        strata=strata,
+        clusters=clusters,
+        pool_groups=pool_groups,
+    )
+
+
+def _union(first: Labels, second: Labels) -> Labels:
+    return factorize(first.tolist() + second.tolist(), "labels")[0]
+
+
+def _are_probabilities(outputs: Any) -> bool:
     values = np.asarray(outputs)
     is_table = values.ndim == 2 and values.shape[1] > 1
-    if is_table or (values.dtype.kind == "f" and (np.modf(values)[0] > 0).any()):
-        probabilities = check_probabilities(values, "outputs")
+    return is_table or (values.dtype.kind == "f" and bool((np.modf(values)[0] > 0).any()))
+
+
+def _decide(outputs: Any) -> tuple[Indices, Floats]:
+    """Each item's output, and its probability."""
+    if _are_probabilities(outputs):
+        probabilities = check_probabilities(outputs, "outputs")
         if probabilities.shape[1] == 1:
             probabilities = np.hstack([1 - probabilities, probabilities])
         return probabilities.argmax(axis=1), probabilities.max(axis=1)

@@ -1,14 +1,14 @@
 """What a test set says about a classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._inputs.checks import check_option
-from .._inputs.groups import Groups
+from .._inputs.checks import check_flag, check_option
+from .._inputs.groups import Groups, match_groups
 from .._inputs.labels import Labels, positions, show
 from .._inputs.rows import is_dask
 from .._inputs.tables import read_confusion, read_counts
@@ -48,7 +48,6 @@ class ErrorModel(Versioned):
     _encoder: OutputEncoder
     _sample: LabelledSample
     _settings: Settings
-    _allows_groups: bool
 
     @classmethod
     def from_predictions(
@@ -63,6 +62,7 @@ class ErrorModel(Versioned):
         sample_weight: ArrayLike | None = None,
         strata: Any = None,
         clusters: Any = None,
+        by: Any = None,
     ) -> "ErrorModel":
         """Learn from a test set's true and predicted labels.
 
@@ -87,10 +87,13 @@ class ErrorModel(Versioned):
             A factor that moves the error rates, which are then learnt for each of its levels.
         clusters : array-like of shape (n_items,), optional
             A key shared by items that are not independent, such as photos of one burst.
+        by : array-like of shape (n_items,), or several such columns, optional
+            Each item's site, week or system: the same kind of unit as `by` on a target. The model
+            then learns how much error rates differ between such groups. Give it if you have it.
         """
         settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
-        learnt = learn_labels(y_true, y_pred, labels, Sampling(sample_weight, strata, clusters))
-        return cls._build(*learnt, settings, method)
+        learnt = learn_labels(y_true, y_pred, labels, Sampling(sample_weight, strata, clusters, by))
+        return cls._build(*learnt, settings)
 
     @classmethod
     def from_probabilities(
@@ -107,6 +110,7 @@ class ErrorModel(Versioned):
         sample_weight: ArrayLike | None = None,
         strata: Any = None,
         clusters: Any = None,
+        by: Any = None,
     ) -> "ErrorModel":
         """Learn from a test set's true labels and predicted probabilities.
 
@@ -125,7 +129,7 @@ class ErrorModel(Versioned):
             `labels` or else the sorted classes.
         """
         settings = resolve_settings(method, test_set, shrinkage, has_probabilities=True)
-        sampling = Sampling(sample_weight, strata, clusters)
+        sampling = Sampling(sample_weight, strata, clusters, by)
         learnt = learn_probabilities(
             y_true,
             probabilities,
@@ -136,7 +140,7 @@ class ErrorModel(Versioned):
             settings.method,
             settings.from_target,
         )
-        return cls._build(*learnt, settings, method)
+        return cls._build(*learnt, settings)
 
     @classmethod
     def from_confusion_matrix(
@@ -165,7 +169,7 @@ class ErrorModel(Versioned):
         settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
         classes, outputs, confusion = read_confusion(matrix, rows, labels)
         learnt = OutputEncoder(classes, outputs), LabelledSample.from_matrix(confusion)
-        return cls._build(*learnt, settings, method)
+        return cls._build(*learnt, settings)
 
     def quantify(
         self,
@@ -177,6 +181,8 @@ class ErrorModel(Versioned):
         sample_weight: ArrayLike | None = None,
         strata: Any = None,
         clusters: Any = None,
+        same_error_rates: bool = False,
+        pool_groups: bool = True,
     ) -> Quantification:
         """Correct the class sizes of a target.
 
@@ -188,14 +194,21 @@ class ErrorModel(Versioned):
         y_pred : array-like of shape (n_items,), optional
             With probabilities, the predicted labels if the test set's were not the most probable.
         by : array-like of shape (n_items,), or several such columns, optional
-            Each item's group. Every group gets its own answer.
+            Each item's group. Every group gets its own answer. One whose key the test set has uses
+            its own labels, and any other is a new group.
         audit : array-like of shape (n_items,), optional
             True labels for a random sample of the items (see `select_audit`), and missing values
-            elsewhere. The answer then rests on those labels, and holds under any drift.
+            elsewhere. The answer then rests on those labels. For a single target or the `total`,
+            it holds under any drift.
         sample_weight : array-like of shape (n_items,), optional
             What each item adds to its class, such as an area or a biomass.
         strata, clusters : array-like of shape (n_items,), optional
             As for the test set.
+        same_error_rates : bool
+            Declares that every group has the test set's error rates, as the paper assumes. The
+            groups' intervals are then narrow. Real sites, weeks and systems seldom do.
+        pool_groups : bool
+            Whether audited groups borrow from one another, or rest on their own labels alone.
         """
         options = {
             "y_pred": y_pred,
@@ -208,13 +221,20 @@ class ErrorModel(Versioned):
         target = outputs if isinstance(outputs, Classified) else Classified(outputs, None)
         scores = None if self._sample.scores is None else "recalibrated"
         scores = scores if audit is None else "raw"
+        settings = self._settings._replace(
+            same_error_rates=check_flag(same_error_rates, "same_error_rates"),
+            pool_groups=check_flag(pool_groups, "pool_groups"),
+        )
         if is_dask(target.items):
             from .dask_target import assemble_partitions
 
-            return self._answer(*assemble_partitions(target, self._encoder, scores, **options))
-        return self._answer(*assemble(target, self._encoder, scores, **options))
+            partitions = assemble_partitions(target, self._encoder, scores, **options)
+            return self._answer(settings, *partitions)
+        return self._answer(settings, *assemble(target, self._encoder, scores, **options))
 
-    def quantify_counts(self, counts: Any, *, item_size: float = 1) -> Quantification:
+    def quantify_counts(
+        self, counts: Any, *, item_size: float = 1, same_error_rates: bool = False
+    ) -> Quantification:
         """Correct a target of which only the output counts are known.
 
         Parameters
@@ -225,6 +245,8 @@ class ErrorModel(Versioned):
             as in the list of tuples that a database returns for a GROUP BY.
         item_size : float
             What one item amounts to, such as a pixel's hectares.
+        same_error_rates : bool
+            As in `quantify`.
         """
         if not isinstance(item_size, Real) or not 0 < item_size < np.inf:
             raise ValueError(f"item_size must be a positive number, not {item_size!r}.")
@@ -236,7 +258,9 @@ class ErrorModel(Versioned):
         encoder = self._encoder
         groups, table = read_counts(counts, encoder.outputs, len(encoder.classes))
         table = table if len(table) else np.zeros((1, table.shape[1]))
-        return self._answer(groups, Target(Tally.of_counts(table, item_size)))
+        flag = check_flag(same_error_rates, "same_error_rates")
+        settings = self._settings._replace(same_error_rates=flag)
+        return self._answer(settings, groups, Target(Tally.of_counts(table, item_size)))
 
     def plan_labels(
         self,
@@ -340,7 +364,7 @@ class ErrorModel(Versioned):
 
     @classmethod
     def _build(
-        cls, encoder: OutputEncoder, sample: LabelledSample, settings: Settings, asked: str
+        cls, encoder: OutputEncoder, sample: LabelledSample, settings: Settings
     ) -> "ErrorModel":
         classes, outputs = encoder.classes, encoder.outputs
         if settings.shrinkage != 0 and len(outputs) > len(classes):
@@ -353,26 +377,40 @@ class ErrorModel(Versioned):
                 f"Ratio-to-TP divides by true positives, and {show(classes[hits == 0].tolist())} "
                 'has none. Use method="misclassification".'
             )
-        return cls(encoder, sample, settings, not (asked == "auto" and settings.from_target))
+        return cls(encoder, sample, settings)
 
-    def _answer(self, groups: Groups | None, target: Target) -> Quantification:
-        if groups is not None and len(groups) > 1 and not (self._allows_groups or target.audited):
+    def _answer(
+        self,
+        settings: Settings,
+        groups: Groups | None,
+        target: Target,
+        clusters_are_groups: bool = False,
+    ) -> Quantification:
+        encoder, sample = self._encoder, self._sample
+        if clusters_are_groups and sample.keys is None and sample.clusters is not None:
+            sample = replace(sample, keys=sample.clusters, clusters=None)
+        if groups is not None:
+            matches = np.full(max(len(groups), 1), -1)
+            if sample.keys is not None and encoder.keys is not None and len(groups):
+                matches = match_groups(groups, encoder.keys)
+            target = replace(target, matches=matches)
+        describes_whole = settings.automatic and settings.from_target and sample.keys is None
+        if describes_whole and len(target.output_counts) > 1 and not target.audited:
             raise ValueError(
                 "A test set drawn from the whole target describes that whole, not groups whose "
-                "class mixes differ. Pass its labels as audit= to use each group's own, or choose "
-                'a method: "misclassification" if it was drawn at random, "reclassification" if '
-                "an output means the same in every group."
+                "class mixes differ. Give it its keys with by=, or pass its labels as audit=. Or "
+                'choose a method: "misclassification" if it was drawn at random, '
+                '"reclassification" if an output means the same in every group.'
             )
-        encoder = self._encoder
         if self.method != "probabilistic" or target.audited or not target.has_scores:
             self._check_outputs(target)
-        estimate = correct(self._sample, target, self._settings)
+        estimate = correct(sample, target, settings)
         unscored = np.zeros(len(encoder.classes), bool)
         if self.method == "probabilistic" and encoder.columns is not None and not target.audited:
             unscored = positions(encoder.classes, encoder.columns) < 0
         warn_of_confounding(estimate, encoder.classes, unscored)
         warn_of_drift(estimate, groups)
-        return Quantification(estimate, self._settings, encoder.classes, encoder.outputs, groups)
+        return Quantification(estimate, settings, encoder.classes, encoder.outputs, groups)
 
     def _check_outputs(self, target: Target) -> None:
         n_classes, n_outputs = self._sample.shape
@@ -400,11 +438,12 @@ def resolve_settings(
             'method="probabilistic" needs probabilities: use ErrorModel.from_probabilities, or a '
             "classifier with predict_proba or decision_function."
         )
-    if method == "auto" and test_set == "from_target":
+    automatic = method == "auto"
+    if automatic and test_set == "from_target":
         method = "reclassification"
-    elif method == "auto":
+    elif automatic:
         method = "probabilistic" if has_probabilities else "misclassification"
-    return Settings(method, test_set == "from_target", shrinkage)
+    return Settings(method, test_set == "from_target", shrinkage, automatic)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

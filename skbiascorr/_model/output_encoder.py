@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.checks import check_length, check_probabilities
+from .._inputs.groups import Groups
 from .._inputs.labels import Labels, encode, positions
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
@@ -28,6 +29,7 @@ class OutputEncoder:
     recalibration: Recalibration | None = None
     binning: Binning | None = None
     strata: Labels | None = None  # the levels that the test set had
+    keys: Groups | None = None  # the same for its `by`, or else for its clusters
 
     @property
     def columns(self) -> Labels | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.checks import check_cells, check_length, check_weights
-from .._inputs.groups import Groups, read_keys
+from .._inputs.groups import Groups, are_same_groups, read_keys
 from .._inputs.labels import Labels, check_spellings, encode, positions
 from .._statistics.arrays import Floats, Indices
 from .._statistics.target import InMemoryItems, Items, Target
@@ -54,7 +54,8 @@ def assemble(
     sample_weight: Any,
     strata: Any,
     clusters: Any,
-) -> tuple[Groups | None, Target]:
+) -> tuple[Groups | None, Target, bool]:
+    """The groups, the target, and whether its clusters are just its groups."""
     folds = read_folds(target, target.items, y_pred, encoder, scores)
     n_items = len(folds[0].outputs)
     if audit is None:
@@ -69,6 +70,10 @@ def assemble(
             raise ValueError("audit holds no labels. Label a random sample of the items first.")
     weights = check_weights(sample_weight, n_items)
     clusters = None if clusters is None else read_keys(clusters, n_items, "clusters")[1]
+    clusters_are_groups = False
+    if clusters is not None and groups is not None and blocks is not None:
+        clusters_are_groups = are_same_groups(clusters, blocks // shape[1])
+    clusters = None if clusters_are_groups else clusters
     folds = [
         replace(items, shape=shape, blocks=blocks, weights=weights, clusters=clusters, truth=truth)
         for items in folds
@@ -76,7 +81,7 @@ def assemble(
     assembled = Target.of_items(InMemoryItems(folds, target.shares))
     if target.pool is not None:
         assembled = replace(assembled, pool_sizes=_count_pool(*target.pool, encoder, shape[1]))
-    return groups, assembled
+    return groups, assembled, clusters_are_groups
 
 
 def check_strata(strata: Any, known_strata: Labels | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.checks import check_length, check_probabilities, check_weights
-from .._inputs.groups import read_keys
+from .._inputs.groups import are_same_groups, read_keys
 from .._inputs.labels import arrange, as_labels, factorize, positions, show
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
@@ -25,6 +25,7 @@ class Sampling(NamedTuple):
     sample_weight: Any
     strata: Any
     clusters: Any
+    by: Any
 
 
 def learn_labels(y_true: Any, y_pred: Any, labels: Any, sampling: Sampling) -> Learnt:
@@ -94,11 +95,8 @@ def _recalibrated(
     encoder: OutputEncoder, sample: LabelledSample, probabilities: Floats, to_test_mix: bool
 ) -> OutputEncoder:
     assert encoder.columns is not None
-    weights = sample.weights
-    if weights is not None:  # in units of effective items, so that their scale does not matter
-        weights = weights * (weights.sum() / (weights @ weights))
+    weights = sample.effective_counts
     if sample.clusters is not None:  # copies of an item are no further evidence
-        weights = np.ones(len(probabilities)) if weights is None else weights
         weights = weights / np.sqrt(np.bincount(sample.clusters)[sample.clusters].mean())
     recalibration = fit_recalibration(
         probabilities,
@@ -119,15 +117,27 @@ def _with_sampling(
     """Also gives the rows that were kept, which are those with any weight."""
     n_items = len(classes)
     weights = check_weights(sampling.sample_weight, n_items)
-    strata = clusters = None
+    strata = clusters = keys = None
     if sampling.strata is not None:
         groups, strata = read_keys(sampling.strata, n_items, "strata")
         encoder = replace(encoder, strata=groups.index)
     if sampling.clusters is not None:
-        clusters = read_keys(sampling.clusters, n_items, "clusters")[1]
+        groups, clusters = read_keys(sampling.clusters, n_items, "clusters")
+        encoder = replace(encoder, keys=groups)
+    if sampling.by is not None:
+        groups, keys = read_keys(sampling.by, n_items, "by")
+        encoder = replace(encoder, keys=groups)
+        clusters = None if are_same_groups(clusters, keys) else clusters
     shape = len(encoder.classes), len(encoder.outputs)
     sample = LabelledSample(
-        shape, classes, outputs, np.ones(n_items), weights, clusters=clusters, strata=strata
+        shape,
+        classes,
+        outputs,
+        np.ones(n_items),
+        weights,
+        clusters=clusters,
+        strata=strata,
+        keys=keys,
     )
     if weights is None or weights.all():
         return encoder, sample, slice(None)

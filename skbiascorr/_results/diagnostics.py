@@ -35,8 +35,9 @@ def warn_of_drift(estimate: Estimate, groups: Groups | None) -> None:
         where = f"In {len(drifted):,} of {len(groups):,} groups ({names}), the outputs"
     warn(
         f"{where} fit no mix of the test set's classes (p < {LEVEL}), so the error rates have "
-        "probably drifted. The intervals were widened, but may still miss. Label a sample of the "
-        "target (select_audit) and pass it as audit=, or pass strata= if a known factor moves the "
+        "probably drifted. The intervals allow for reclassification as well, and may still miss. "
+        "Label a sample of the target (select_audit) and pass it as audit=, give the test set its "
+        "own by= if it spans several sites or weeks, or pass strata= if a known factor moves the "
         "error rates.",
         DriftWarning,
     )

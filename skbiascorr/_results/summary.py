@@ -12,6 +12,18 @@ from .formatting import Table, format_intervals, format_numbers, format_pvalue, 
 if TYPE_CHECKING:
     from .quantification import Quantification
 
+_ASSUMPTIONS = {
+    "same rates": "if the test set's error rates hold for them",
+    "typical groups": "if groups' error rates vary by a typical amount (unmeasured)",
+    "keys": "if groups vary as the labelled ones do: by {:.1f} times in odds",
+    "keys, same rates": "and the labelled groups differ in class mix, not in error rates",
+    "pooled audit": "if groups vary as their labels show: by {:.1f} times in odds",
+    "audit": "under any drift",
+}
+_QUOTAS = (
+    "if groups' error rates vary by a typical amount (keys unused: classes were drawn by quota)"
+)
+
 
 def summarise(result: "Quantification", groups: Groups | None, notes: list[str]) -> Table:
     classes = result.classes
@@ -37,8 +49,8 @@ def summarise(result: "Quantification", groups: Groups | None, notes: list[str])
     }
     if groups is None:
         notes[0] += f" Drift p-value: {format_pvalue(result.drift_pvalue)}."
-    else:
-        columns["drift p"] = [format_pvalue(pvalue) for pvalue in result.drift_pvalue[group]]
+    elif not np.isnan(pvalues := result.drift_pvalue).all():
+        columns["drift p"] = [format_pvalue(pvalue) for pvalue in pvalues[group]]
     others = result.outputs[len(classes) :]
     for output, count in zip(others, counts[:, len(classes) :].sum(axis=0), strict=True):
         notes.append(f"The {count:,.0f} items output as {output} were shared among the classes.")
@@ -49,18 +61,32 @@ def summarise(result: "Quantification", groups: Groups | None, notes: list[str])
 
 def describe_method(estimate: Estimate, settings: Settings, groups: slice) -> list[str]:
     """What the answer for these groups rests on."""
-    method, test_set = estimate.method, estimate.test_set
+    method, test_set, assumption = estimate.method, estimate.test_set, estimate.assumption
     if method == "audit":
         (items,) = estimate.target.folds
         assert items.truth is not None
         n_audited = items.histogram(np.sign(items.truth + 1), 2, None)[groups, :, 1].sum()
-        return [f"Method: audit of {n_audited:,.0f} items of the target."]
-    if settings.shrinkage != 0:
-        method += f" with shrinkage {settings.shrinkage}"
-    if test_set.strata is not None:
-        method += f" in {test_set.strata.max() + 1} strata"
-    origin = "from the target" if settings.from_target else "separate"
-    notes = [f"Method: {method}. Test set: {test_set.counts.sum():,.0f} items, {origin}."]
+        source = f"Method: {assumption} of {n_audited:,.0f} items of the target."
+    else:
+        method = "mixed model" if assumption == "keys" else method
+        if settings.shrinkage != 0:
+            method += f" with shrinkage {settings.shrinkage}"
+        if test_set.strata is not None:
+            method += f" in {test_set.strata.max() + 1} strata"
+        origin = "from the target" if settings.from_target else "separate"
+        source = f"Method: {method}. Test set: {test_set.counts.sum():,.0f} items"
+        if assumption.startswith("keys") and test_set.keys is not None:
+            source += f" in {np.count_nonzero(np.bincount(test_set.keys)):,} groups"
+        source += f", {origin}."
+    basis = _ASSUMPTIONS[assumption].format(np.exp(estimate.group_spread or 0))
+    if assumption == "typical groups" and test_set.keys is not None:
+        basis = _QUOTAS
+    notes = [source, f"Intervals are for these very items, {basis}."]
     if estimate.drifted[groups].any():
-        notes.append("Intervals were widened where the error rates seem to have drifted.")
+        moved = (
+            "Estimates move towards reclassification, and intervals"
+            if settings.automatic
+            else "Intervals"
+        )
+        notes.append(f"The error rates seem to have drifted. {moved} allow for either method.")
     return notes

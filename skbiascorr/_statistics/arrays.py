@@ -44,6 +44,13 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike, undefined: float = 0.0) 
     return np.divide(numerator, denominator, out=quotient, where=np.not_equal(denominator, 0))
 
 
+def rescale(values: Floats, totals: Floats) -> Floats:
+    """Clip at zero, and scale the last axis to its total."""
+    positive = np.maximum(values, 0)
+    shares = ratio(positive, positive.sum(axis=-1, keepdims=True), 1 / values.shape[-1])
+    return totals[..., None] * shares
+
+
 def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | None) -> Floats:
     """Add up weighted rows by their index, or all together where there is no index."""
     if weights is None:

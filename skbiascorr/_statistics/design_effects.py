@@ -100,8 +100,24 @@ def target_clustering(
     return Clustering(between + error * size, independent + error, size, number)
 
 
-def split_clustering(target: Target, shares: Floats) -> Clustering:
-    """`target_clustering` where the items of each cell add its `shares`."""
+def split_effects(
+    labelled: Clustering | None, target: Target, shares: Floats
+) -> tuple[Floats, ...]:
+    """The effects, (groups or 1, m or 1), where the items of each cell add its `shares`.
+
+    They are on the labelled items, on the target's errors, and on its true sizes.
+    """
+    on_labelled = _NO_EFFECT if labelled is None else labelled.effect
+    if not target.clustered:
+        return on_labelled, _NO_EFFECT, _NO_EFFECT
+    seen = _split_clustering(target, shares)
+    on_errors = seen.size
+    if labelled is not None:
+        on_errors = labelled.effect_in_clusters_of(seen.size, seen.size)
+    return on_labelled, on_errors, np.maximum(seen.effect, on_errors)
+
+
+def _split_clustering(target: Target, shares: Floats) -> Clustering:
     counts, squares = target.tally.counts[..., None], target.tally.squares[..., None]
     shares = np.broadcast_to(shares, (*counts.shape[:3], shares.shape[3]))
     mix = ratio(*(part.sum((1, 2), keepdims=True) for part in (counts * shares, counts)))

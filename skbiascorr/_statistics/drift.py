@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
-from .arrays import Flags, Floats, Indices
+from .arrays import Flags, Floats, Indices, ratio
 from .newton import minimise
 
-LEVEL = 0.01  # intervals widen where the test rejects at this level
+LEVEL = 0.01  # below this p-value the outputs contradict the test set
+TYPICAL_CORRELATION = 0.02  # of errors within a real site, week or system; 0.015 to 0.03 do as well
+_CERTAIN_LEVEL = 0.001  # doubt grows to 1 here, so that one item more never makes an answer jump
 _SMALLEST_BIN = 5  # test items
 _FULL_BIN = 60  # an output gets a further bin for so many test items, since shifts show in tails
 _MOST_BINS = 8
@@ -50,6 +53,39 @@ class Binning:
         return bins
 
 
+class Misfit(NamedTuple):
+    """Chi-square statistics, one for each group."""
+
+    chi_square: Floats
+    freedom: Floats  # 0 where a group cannot be tested
+    test_share: Floats  # of the statistic's variance, which the groups have in common
+
+    @property
+    def pvalues(self) -> Floats:
+        pvalues = chdtrc(np.maximum(self.freedom, 1), self.chi_square)
+        return np.where(self.freedom > 0, pvalues, np.nan)
+
+    @property
+    def overall_pvalue(self) -> float:
+        """For all groups together, of which none counts for more than a sure rejection.
+
+        They share the test set's error, so the sum is scaled to its variance (Satterthwaite 1946).
+        """
+        chi_square, freedom, test_share = (own[self.freedom > 0] for own in self)
+        if not len(freedom):
+            return np.nan
+        shared = test_share * np.sqrt(freedom)
+        scale = 1 + (shared.sum() ** 2 - shared @ shared) / freedom.sum()
+        total = np.minimum(chi_square, chdtri(freedom, _CERTAIN_LEVEL)).sum()
+        return float(chdtrc(freedom.sum() / scale, total / scale))
+
+    def doubt(self, together: bool) -> Floats:
+        """From 0 to 1 for each group, by its own test or, if stronger, that of all `together`."""
+        pvalues = np.fmin(self.pvalues, self.overall_pvalue if together else 1)
+        surprise = np.log(np.fmin(pvalues, 1) + 1e-300) - np.log(LEVEL)
+        return np.clip(surprise / np.log(_CERTAIN_LEVEL / LEVEL), 0, 1)
+
+
 @dataclass(frozen=True)
 class DriftTest:
     """A chi-square test of fit, with counts and sizes in units of independent items."""
@@ -59,24 +95,18 @@ class DriftTest:
     sizes: Floats  # (groups, classes): an estimate that is consistent without drift
     test_sizes: Floats  # broadcasts to (groups, classes)
     rank: int  # of the rates
-    level: float
 
-    @cached_property
-    def pvalues(self) -> Floats:
-        return self._test(np.arange(len(self.counts)))[1]
-
-    @cached_property
-    def widening(self) -> Floats:
-        """The factor on each group's variance: the misfit where the test rejects, or else 1."""
-        widening = np.ones(len(self.counts))
-        # The best fit is no worse than the estimate's, which clears most groups without a search.
+    @property
+    def bound(self) -> Misfit:
+        """The best fit is no worse than the estimate's, which clears most targets of a search."""
         misfit = ((self.counts - self.sizes @ self.rates) ** 2 / self._variance).sum(axis=1)
-        fewest = np.maximum(self._used.sum(axis=1) - self.rank, 1)
-        suspects = np.flatnonzero(chdtrc(fewest, misfit) < self.level)
-        if len(suspects):
-            misfit, pvalues = self._test(suspects)
-            widening[suspects] = np.where(pvalues < self.level, misfit, 1)
-        return widening
+        fewest = np.maximum(self._used.sum(axis=1) - self.rank, misfit > 1e-9)
+        return Misfit(misfit, fewest, self._test_share)
+
+    @property
+    def _test_share(self) -> Floats:
+        from_test = (self.sizes**2 / self.test_sizes).sum(axis=1)
+        return ratio(from_test, from_test + self.sizes.sum(axis=1))
 
     @cached_property
     def _used(self) -> Flags:
@@ -90,10 +120,11 @@ class DriftTest:
         unseen = surplus / 2 * (1 + stakes.max(axis=1, keepdims=True)) + 0.5
         return (self.sizes * (1 + stakes)) @ self.rates + unseen
 
-    def _test(self, groups: Indices) -> tuple[Floats, Floats]:
-        """The least weighted squared misfit of any mixture, and its p-value."""
-        total = np.maximum(self.counts[groups].sum(axis=1, keepdims=True), 1)
-        observed, variance = self.counts[groups] / total, self._variance[groups] / total**2
+    @cached_property
+    def misfit(self) -> Misfit:
+        """The least weighted squared misfit of any mixture."""
+        total = np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+        observed, variance = self.counts / total, self._variance / total**2
         precision = 1 / variance
         precision /= (precision * observed).sum(axis=1, keepdims=True) + 1
 
@@ -101,9 +132,9 @@ class DriftTest:
             slope = (expected - observed[rows]) * precision[rows]
             return slope * (expected - observed[rows]) / 2, slope, precision[rows]
 
-        shares = minimise(squares, self.rates[None], self.sizes[groups] / total)
+        shares = minimise(squares, self.rates[None], self.sizes / total)
         misfit = ((observed - shares @ self.rates) ** 2 / variance).sum(axis=1)
         fitted = np.minimum((shares > 1e-9).sum(axis=1), self.rank)
-        freedom = self._used[groups].sum(axis=1) - fitted
-        testable = (freedom > 0) & observed.any(axis=1)
-        return misfit, np.where(testable, chdtrc(np.maximum(freedom, 1), misfit), np.nan)
+        freedom = self._used.sum(axis=1) - fitted
+        freedom = np.maximum(freedom, 0) * observed.any(axis=1)
+        return Misfit(misfit * (freedom > 0), freedom, self._test_share)

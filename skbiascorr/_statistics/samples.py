@@ -21,8 +21,11 @@ class LabelledSample:
     bins: Indices | None = None  # for the drift test
     clusters: Indices | None = None
     strata: Indices | None = None
-    groups: Indices | None = None
-    worth: Floats | None = None  # replaces the effective class sizes
+    groups: Indices | None = None  # of the target, for an audit
+    keys: Indices | None = None  # the natural groups of a test set
+    worth: Floats | None = (
+        None  # the independent items that each class's rates are worth, if not its own
+    )
     trust: Floats | None = None  # (classes,): the weight on the scores' word beside the labels'
 
     @classmethod
@@ -32,7 +35,7 @@ class LabelledSample:
 
     def select(self, rows: Flags) -> "LabelledSample":
         columns = ("classes", "outputs", "counts", "weights", "scores", "bins", "clusters")
-        present = {name: getattr(self, name) for name in (*columns, "strata", "groups")}
+        present = {name: getattr(self, name) for name in (*columns, "strata", "groups", "keys")}
         chosen = {name: c[rows] for name, c in present.items() if c is not None}
         # Scores that are calibrated on the whole sample need not be on a part of it.
         return replace(self, **chosen, trust=None)
@@ -41,6 +44,17 @@ class LabelledSample:
     def mass(self) -> Floats:
         """The total weight of each row."""
         return self.counts if self.weights is None else self.counts * self.weights
+
+    @property
+    def effective_counts(self) -> Floats:
+        """`mass` in units of effective items, so that the weights' scale does not matter."""
+        if self.weights is None:
+            return self.counts
+        return self.mass * (self.mass.sum() / (self.mass @ self.weights))
+
+    def kinds(self, columns: Indices, width: int) -> Indices:
+        """Number the rows' columns apart in each stratum."""
+        return columns if self.strata is None else self.strata * np.intp(width) + columns
 
     def table(self, columns: Indices, width: int) -> Floats:
         """The weight of each true class in each column."""

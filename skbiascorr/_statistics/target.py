@@ -34,6 +34,15 @@ class Items:
     def block_of_item(self) -> Indices:
         return np.zeros(len(self.outputs), np.intp) if self.blocks is None else self.blocks
 
+    @property
+    def cells(self) -> Indices:
+        """Each item's place in a flat array of `shape`."""
+        return self.block_of_item * np.intp(self.shape[2]) + self.outputs
+
+    def select(self, rows: Indices) -> "Items":
+        columns = {name: c[rows] for name, c in vars(self).items() if isinstance(c, np.ndarray)}
+        return replace(self, **columns)
+
     def histogram(self, columns: Indices, width: int, weights: Floats | None) -> Floats:
         cells = columns if self.blocks is None else self.blocks * np.intp(width) + columns
         length = self.n_blocks * width
@@ -126,6 +135,7 @@ class Target:
 
     tally: Tally
     source: Source | None = None
+    matches: Indices | None = None  # if it has groups: their keys in the test set, or -1
     pool_sizes: Floats | None = (
         None  # (strata, classes), if it was drawn from so many, with repeats
     )

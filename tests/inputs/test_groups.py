@@ -196,7 +196,7 @@ def test_a_group_gets_what_it_would_get_alone(method):
     probabilities = [rng.dirichlet(1 + 3 * row) for row in np.eye(3)[np.r_[truth, by]]]
     model = ErrorModel.from_probabilities(truth, probabilities[:150], method=method)
     target = np.array(probabilities[150:])
-    together = model.quantify(target, by=by)
+    together = model.quantify(target, by=by, same_error_rates=True)
     for key in together:
         own, alone = together[key], model.quantify(target[by == key])
         assert_allclose(own.error_decomposition, alone.error_decomposition, atol=1e-5)

@@ -17,7 +17,9 @@ def learn(matrix):
 
 
 def series(sizes=SIZES, test_items=200):
-    return learn(RATES * test_items).quantify_counts(pd.DataFrame(sizes @ RATES, YEARS, [0, 1, 2]))
+    return learn(RATES * test_items).quantify_counts(
+        pd.DataFrame(sizes @ RATES, YEARS, [0, 1, 2]), same_error_rates=True
+    )
 
 
 def test_a_change_is_b_minus_a_and_a_trend_is_the_least_squares_slope():
@@ -61,7 +63,9 @@ def test_intervals_cover_where_plain_normal_ones_do_not(accuracy, test_items, si
     rates = np.array([[accuracy, 1 - accuracy], [1 - accuracy, accuracy]])
     for _ in range(500):
         model = learn(rng.multinomial(test_items, rates))
-        result = model.quantify_counts(rng.multinomial(sizes, rates).sum(axis=1))
+        result = model.quantify_counts(
+            rng.multinomial(sizes, rates).sum(axis=1), same_error_rates=True
+        )
         low, high = result.change(0, 1).confidence_intervals()[1]
         covered.append(low <= sizes[1][1] - sizes[0][1] <= high)
     assert np.mean(covered) > 0.925

@@ -10,10 +10,14 @@ def model_of(labels):
 
 
 def test_the_table_names_the_classes_the_method_and_the_test_set():
-    header, cat, _, method = str(model_of(["cat", "dog"]).quantify_counts([730, 270])).splitlines()
+    result = model_of(["cat", "dog"]).quantify_counts([730, 270])
+    header, cat, _, method, basis = str(result).splitlines()
     assert header.split() == ["class", "raw", "count", "corrected", "95%", "interval", "share"]
     assert cat.split()[:3] == ["cat", "730", "900"]
     assert method.startswith("Method: misclassification. Test set: 2,000 items, separate.")
+    assert (
+        basis == "Intervals are for these very items, if the test set's error rates hold for them."
+    )
 
 
 def test_a_correction_within_its_standard_error_is_marked():

@@ -95,7 +95,7 @@ def test_a_group_gets_what_it_would_get_alone(problem, options):
     assume(options["test_set"] == "separate")  # a test set cannot lie within each of the groups
     matrix, counts = problem
     model = ErrorModel.from_confusion_matrix(matrix, rows="true", **options)
-    together = model.quantify_counts(counts)
+    together = model.quantify_counts(counts, same_error_rates=True)
     for group, own in enumerate(counts):
         alone = model.quantify_counts(own)
         assert_allclose(summary(together[group]), summary(alone), atol=1e-5 * own.sum())
@@ -106,7 +106,7 @@ def test_a_group_gets_what_it_would_get_alone(problem, options):
 def test_a_group_of_scored_items_gets_what_it_would_get_alone(items):
     y, test, target = items
     model, by = ErrorModel.from_probabilities(y, test), np.arange(len(target)) % 2
-    together = model.quantify(target, by=by)
+    together = model.quantify(target, by=by, same_error_rates=True)
     assert_allclose(summary(together[0]), summary(model.quantify(target[by == 0])), atol=1e-4)
     assert_allclose(summary(together.total()), summary(model.quantify(target)), atol=1e-4)
 

@@ -20,7 +20,7 @@ def test_drift_warns_once_and_widens_only_the_groups_that_drifted(method):
     parts = [classify(rng, CLASSES, skill=skill) for skill in (2, 2, 0.8, 0.8)]
     by = np.repeat([1, 2, 3, 4], len(CLASSES))
     with pytest.warns(DriftWarning, match=r"2 of 4 groups.*select_audit") as caught:
-        result = model.quantify(np.vstack(parts), by=by)
+        result = model.quantify(np.vstack(parts), by=by, same_error_rates=True)
     assert len(caught) == 1
     assert (result.drift_pvalue < 0.01).tolist() == [False, False, True, True]
     np.testing.assert_allclose(widths(result)[0], widths(model.quantify(parts[0])))

@@ -10,7 +10,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::skbiascorr.DriftWarning")
 
 
 def model_of(matrix, **options):
-    return ErrorModel.from_confusion_matrix(matrix, rows="true", test_set="separate", **options)
+    return ErrorModel.from_confusion_matrix(
+        matrix, rows="true", test_set="separate", method="misclassification", **options
+    )
 
 
 def test_a_negative_estimate_goes_to_the_other_class():

@@ -12,12 +12,12 @@ from ..arrays import Floats, ratio
 from ..limits import Linear
 from ..methods.correct import invert_labels
 from ..methods.estimate import Estimate
-from .request import Request, require_simple_sampling
+from .request import Request, simple_estimate
 
 
 def limits(estimate: Estimate, request: Request) -> Floats:
     sample, (quantity, z, population, groups, _) = estimate.test_set, request
-    require_simple_sampling(estimate, "fieller")
+    simple_estimate(estimate, "fieller")
     if sample.shape != (2, 2) and quantity != "error_rates":
         raise ValueError(
             'method="fieller" needs two classes and two outputs. The default, '

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..methods.estimate import Estimate
+from ..methods.hedged import Hedged
 
 
 class Request(NamedTuple):
@@ -13,14 +14,17 @@ class Request(NamedTuple):
     random_state: Any = None
 
 
-def require_simple_sampling(estimate: Estimate, method: str) -> None:
+def simple_estimate(estimate: Estimate, method: str) -> Estimate:
+    """The estimate under the paper's assumptions, which are all that `method` allows for."""
     sample, target = estimate.test_set, estimate.target
     for name, is_used in (
         ("audit", target.audited),
         ("strata", sample.strata is not None),
         ("clusters", sample.clusters is not None or target.clustered),
+        ("a test set with by=", estimate.assumption.startswith("keys")),
     ):
         if is_used:
             raise ValueError(
                 f'method="{method}" does not allow for {name}. Use the default, "sample_to_sample".'
             )
+    return estimate.first if isinstance(estimate, Hedged) else estimate

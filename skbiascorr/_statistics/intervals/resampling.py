@@ -16,7 +16,7 @@ from ..methods.inversion import Inversion
 from ..methods.reclassification import Reclassification
 from ..solving import left_inverse
 from . import closed_form
-from .request import Request, require_simple_sampling
+from .request import Request, simple_estimate
 
 N_DRAWS = 2000
 _MOST_CELLS = 12_500  # of the error rates, whose draws then take 200 MB
@@ -48,8 +48,8 @@ def simulation(rng: np.random.Generator, shares: Floats, size: float, n_draws: i
 def _limits(method: str, deviate: Deviations, estimate: Estimate, request: Request) -> Floats:
     if estimate.confounded.any():  # redrawn rates would hide what the outputs cannot tell
         return closed_form.limits(estimate, request)
-    require_simple_sampling(estimate, method)
     n_classes, n_outputs = estimate.test_set.shape
+    estimate = simple_estimate(estimate, method)
     if n_classes * n_outputs > _MOST_CELLS:
         raise ValueError(
             f'method="{method}" would need too much memory for {n_classes} classes. Use the '

@@ -8,13 +8,18 @@ import numpy as np
 
 from ..amounts import OneHot, Posteriors, sum_posteriors
 from ..arrays import Floats, ratio
+from ..drift import TYPICAL_CORRELATION
+from ..groups.context import drawn_by_quota
 from ..samples import LabelledSample
 from ..solving import solve, variance_weights
 from ..target import Target
+from .borrowing import assume_typical, pool_audit, use_keys
 from .estimate import Estimate
+from .hedged import Hedged
 from .inversion import Inversion
 from .reclassification import Reclassification
 from .strata import Stratified, split_strata
+from .total import Total
 
 
 class Settings(NamedTuple):
@@ -23,6 +28,9 @@ class Settings(NamedTuple):
     method: str
     from_target: bool
     shrinkage: float | str
+    automatic: bool  # the method was left to the library
+    same_error_rates: bool = False
+    pool_groups: bool = True
 
 
 def correct(
@@ -34,35 +42,93 @@ def correct(
     target = grouped.pooled(n_strata) if pooled else grouped
     if method == "probabilistic" and (target.audited or not target.has_scores):
         method = "misclassification"
+    if target.audited or not target.has_scores:
+        sample = replace(sample, scores=None)
     if n_strata == 1 and sample.strata is not None:
         sample = replace(sample, strata=None)
+    has_groups = target.matches is not None
 
-    if method == "probabilistic":
-        estimate = invert_probabilities(sample, target)
-    elif method == "reclassification":
-        estimate = reclassify(sample, target, settings.from_target)
-    else:
-        estimate = invert_labels(sample, target)
     if target.audited:
+        unaudited = _apply(method, sample, target, settings, 0)
         if pooled:  # the groups may have been audited at different rates, so they become strata
             target = grouped.pooled(n_groups * n_strata)
-        estimate, method = audit(target, estimate), "audit"
+        estimate, method = _audit(target, unaudited, settings.pool_groups), "audit"
+    elif _has_usable_keys(sample, has_groups, settings):
+        estimate = _with_keys(method, sample, grouped, target, settings)
+    else:
+        varies = has_groups and not settings.same_error_rates
+        estimate = _apply(method, sample, target, settings, TYPICAL_CORRELATION * varies)
+        if (doubt := _doubt(estimate, together=varies)).any():
+            typical = assume_typical(sample, target)
+            estimate = Hedged(estimate, typical, doubt, doubt, settings.automatic)
+            estimate.drifted = doubt > 0
+        estimate.assumption = "typical groups" if varies else "same rates"
     estimate.test_set, estimate.target, estimate.method = test_set, target, method
     return estimate
 
 
-def invert_labels(sample: LabelledSample, target: Target) -> Estimate:
+def _apply(
+    method: str, sample: LabelledSample, target: Target, settings: Settings, variation: float
+) -> Estimate:
+    if method == "reclassification":
+        return reclassify(sample, target, settings.from_target, variation)
+    invert = invert_probabilities if method == "probabilistic" else invert_labels
+    return invert(sample, target, variation)
+
+
+def _doubt(estimate: Estimate, together: bool) -> Floats:
+    """How far the outputs of each group contradict the test set, from 0 to 1."""
+    doubt: Floats = np.zeros(len(estimate.sizes))
+    for exact in (False, True):
+        if (misfit := estimate.misfit(exact)) is None:
+            break
+        if not (doubt := misfit.doubt(together)).any():
+            break
+    return doubt
+
+
+def _has_usable_keys(sample: LabelledSample, has_groups: bool, settings: Settings) -> bool:
+    if sample.keys is None or settings.same_error_rates:
+        return False
+    if settings.from_target and not has_groups:  # the test set describes this very target
+        return False
+    return not drawn_by_quota(sample.table(sample.keys, int(sample.keys.max()) + 1).T)
+
+
+def _with_keys(
+    method: str, sample: LabelledSample, grouped: Target, target: Target, settings: Settings
+) -> Estimate:
+    """The mixed model, unless the keys show that only the class mix changes between groups."""
+    inverts = method != "reclassification"
+    mixed, follows = use_keys(sample, grouped, calibrated=inverts, inside=settings.from_target)
+    estimate = mixed if target is grouped else Total(mixed)
+    estimate.assumption = "keys"
+    if not (inverts and follows.any()):
+        return estimate
+    inverted = _apply(method, sample, target, settings, 0)
+    doubt = contrast_doubt = _doubt(inverted, together=True)
+    if target is grouped and target.matches is not None:
+        doubt = np.maximum(doubt, ~follows)
+        contrast_doubt = np.maximum(doubt, target.matches >= 0)
+    hedged = Hedged(inverted, estimate, doubt, contrast_doubt, moves=True)
+    hedged.assumption = "keys, same rates"
+    return hedged
+
+
+def invert_labels(sample: LabelledSample, target: Target, variation: float = 0.0) -> Estimate:
     """The misclassification method."""
     counts, squares = target.tally.counts, target.tally.squares
     return _summed(
         [
-            Inversion(OneHot(own), target, stratum, counts[:, stratum], squares[:, stratum])
+            Inversion(
+                OneHot(own), target, stratum, counts[:, stratum], squares[:, stratum], variation
+            )
             for stratum, own in enumerate(_strata(sample, target))
         ]
     )
 
 
-def invert_probabilities(sample: LabelledSample, target: Target) -> Estimate:
+def invert_probabilities(sample: LabelledSample, target: Target, variation: float) -> Estimate:
     """The probabilistic method: a pilot estimate sets the least noisy class weights."""
     samples = _strata(sample, target)
     tally = target.tally
@@ -76,24 +142,29 @@ def invert_probabilities(sample: LabelledSample, target: Target) -> Estimate:
     sums, squares = target.add_up(partial(sum_posteriors, class_weights=class_weights))
     return _summed(
         [
-            Inversion(Posteriors(own, class_weights[:, h]), target, h, sums[:, h], squares[:, h])
+            Inversion(
+                Posteriors(own, class_weights[:, h]),
+                target,
+                h,
+                sums[:, h],
+                squares[:, h],
+                variation,
+            )
             for h, own in enumerate(samples)
         ]
     )
 
 
-def reclassify(sample: LabelledSample, target: Target, inside: bool) -> Estimate:
+def reclassify(sample: LabelledSample, target: Target, inside: bool, variation: float) -> Estimate:
     """The reclassification method."""
     # A stratum that lacks an output takes the whole test set's split of it.
     seen = sample.confusion.sum(axis=0)[:, None]
     fallback = np.where(seen > 0, ratio(sample.confusion.T, seen), np.eye(*sample.shape).T)
-    if target.audited or not target.has_scores:
-        sample = replace(sample, scores=None)
-    return Reclassification(sample, target, inside, fallback)
+    return Reclassification(sample, target, inside, fallback, variation)
 
 
-def audit(target: Target, unaudited: Estimate) -> Estimate:
-    """Reclassify with the target's own labelled items; `unaudited` fills the gaps."""
+def _audit(target: Target, unaudited: Estimate, pool_groups: bool) -> Estimate:
+    """Estimate from the target's own labelled items; `unaudited` fills any gaps."""
     (items,) = target.folds
     assert items.truth is not None
     n_classes = unaudited.sizes.shape[1]
@@ -112,8 +183,15 @@ def audit(target: Target, unaudited: Estimate) -> Estimate:
     audited = (
         items.truth >= 0 if items.weights is None else (items.truth >= 0) & (items.weights > 0)
     )
-    fallback = ratio(unaudited.decomposition.mT, unaudited.output_counts[..., None], 1 / n_classes)
-    estimate = Reclassification(everything.select(audited), target, True, fallback[:, None])
+    estimate: Estimate
+    if pool_groups and items.shape[0] > 1:
+        estimate = pool_audit(everything.select(audited), target)
+        estimate.assumption = "pooled audit"
+    else:
+        counts = unaudited.output_counts[..., None]
+        fallback = ratio(unaudited.decomposition.mT, counts, 1 / n_classes)
+        estimate = Reclassification(everything.select(audited), target, True, fallback[:, None])
+        estimate.assumption = "audit"
     estimate.unaudited = unaudited
     return estimate
 

@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 
 from ..arrays import Flags, Floats, Indices, ratio
+from ..drift import Misfit
 from ..limits import Linear, add_independent, binomial
 from ..samples import LabelledSample
 from ..target import Items, Target
@@ -23,6 +24,10 @@ class Estimate(ABC):
     unconstrained: Floats
     item_size: Floats  # (groups, 1): the typical weight of an item
     confounded: Flags  # (classes,): those that the outputs cannot tell apart
+    assumption = ""  # what the estimate rests on, as a key of the printed line
+    group_spread: float | None = None  # the standard deviation of groups' own log odds, if measured
+    unaudited: "Estimate | None" = None
+    drifted: Flags = np.zeros(0, bool)  # the groups whose outputs contradict the test set
     latest_limits: tuple[tuple[str, float, bool], Floats] | None = None
 
     def linear(
@@ -102,14 +107,14 @@ class Estimate(ABC):
         """The covariance of each size's error with that class's uncorrected count."""
         return np.zeros_like(self.sizes)
 
-    @property
-    def drift_pvalues(self) -> Floats:
-        return np.full(len(self.sizes), np.nan)
+    def misfit(self, exact: bool) -> Misfit | None:
+        """The drift test's statistics, or a quick bound on them; None if there is no test."""
+        return None
 
-    @property
-    def drifted(self) -> Flags:
-        """The groups whose limits were widened for drift."""
-        return np.zeros(len(self.sizes), bool)
+    @cached_property
+    def drift_pvalues(self) -> Floats:
+        misfit = (self.unaudited or self).misfit(exact=True)
+        return np.full(len(self.sizes), np.nan) if misfit is None else misfit.pvalues
 
     @cached_property
     def total(self) -> Floats:

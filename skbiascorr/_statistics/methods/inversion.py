@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from ..amounts import Features, Moments, OneHot
-from ..arrays import Flags, Floats, Indices, batches, multiply, of_groups, ratio, weighted_sum
+from ..arrays import Floats, Indices, batches, multiply, of_groups, ratio, weighted_sum
 from ..decomposition import decompose
 from ..design_effects import DesignEffects
-from ..drift import LEVEL, DriftTest
+from ..drift import DriftTest, Misfit
 from ..limits import Linear, add_independent, binomial
 from ..solving import solve
 from ..target import Items, Target
@@ -22,13 +22,20 @@ _Z_95 = 1.96
 class Inversion(Estimate):
     """Sizes in one stratum of the target, from the sums of its items' feature vectors.
 
-    `sums` and `squares` weigh each item by its weight and by its squared weight.
+    `sums` and `squares` weigh each item by its weight and by its squared weight. `variation` is the
+    correlation of errors within a group, whose rates differ from the test set's by that much.
     """
 
     def __init__(
-        self, features: Features, target: Target, stratum: int, sums: Floats, squares: Floats
+        self,
+        features: Features,
+        target: Target,
+        stratum: int,
+        sums: Floats,
+        squares: Floats,
+        variation: float,
     ) -> None:
-        self.features, self.sample = features, features.sample
+        self.features, self.sample, self._variation = features, features.sample, variation
         self.target, self._stratum, self._squares = target, stratum, squares
         self.output_counts = target.tally.counts[:, stratum]
         self.item_size = ratio(squares.sum(axis=1, keepdims=True), self.total, 1.0)
@@ -116,10 +123,10 @@ class Inversion(Estimate):
         total, effects = self.total, self._effects
         highest = self._kept.sum(axis=1, keepdims=True) + ceilings(
             self.features.labelled_rates,
-            self.sample.sizes / np.maximum(effects.test, 1),
+            1 / (np.maximum(effects.test, 1) / self.sample.sizes + self._variation),
             self.sums,
             self.item_size * effects.target.max(axis=1, keepdims=True),
-            z * np.sqrt(self._widening),
+            np.full_like(total, z),
         )
         lowest = total - highest.sum(axis=1, keepdims=True) + highest
         lowest = np.where(lowest > 1e-9 * total, lowest, 0)  # not by rounding
@@ -133,9 +140,8 @@ class Inversion(Estimate):
     def _rate_units(self, sizes: Floats, population: bool) -> Floats:
         """Equation (18) over `rate * (1 - rate)`. A population has no noise of its own."""
         from_target = (not population) * ratio(self.item_size * self._effects.target, sizes)
-        return (
-            np.maximum(self._effects.test, 1) / self.sample.sizes + from_target
-        ) * self._widening
+        from_test = np.maximum(self._effects.test, 1) / self.sample.sizes
+        return from_test + from_target + self._variation
 
     @cached_property
     def _cell_amounts(self) -> Floats:
@@ -150,7 +156,11 @@ class Inversion(Estimate):
 
     @cached_property
     def _exposure(self) -> Exposure:
-        return Exposure(self.sizes, self.sample.sizes, self._units * self.sizes, self._units)
+        # A class that is output often may be common, even if the group's own rates hide that.
+        likely = np.maximum(self.sizes, self.output_counts[:, : self.sizes.shape[1]])
+        variation = self._variation / self._effects.target.max(axis=1, keepdims=True)
+        squares = self._units * self.sizes + variation * likely**2
+        return Exposure(self.sizes, self.sample.sizes, squares, self._units)
 
     @cached_property
     def _effects(self) -> DesignEffects:
@@ -178,11 +188,10 @@ class Inversion(Estimate):
 
     def _group_errors(self, effects: DesignEffects) -> Linear:
         weights, parts = effects.class_weights, []
-        target_effect, test_effect = effects.target * self._widening, effects.test * self._widening
         for groups in self._batches(np.arange(len(self.sizes))):
             exposure = self._exposure.of(groups)
             moments = self.features.moments(self.inverse, weights, groups, exposure.total)
-            own_effects = target_effect[groups], test_effect[groups]
+            own_effects = of_groups(effects.target, groups), of_groups(effects.test, groups)
             parts.append(sample_to_sample(weights, moments, exposure, *own_effects))
         errors = Linear(*(np.concatenate(terms, axis=-2) for terms in zip(*parts, strict=True)))
         unit = self.item_size * effects.target * np.ptp(weights, axis=1)
@@ -209,16 +218,15 @@ class Inversion(Estimate):
             parts = (weighted_sum(presence[groups], term) for term in moments)
             average = [so_far + part for so_far, part in zip(average, parts, strict=True)]
             own = of_groups(effects.target, groups) * multiply(moments.variances, squares[groups])
-            from_target += squared[groups] @ own
+            from_target = from_target + squared[groups] @ own
         from_test, test_effect = effects.contrast(group_weights, self.unconstrained)
         moments, target_effect = Moments(*average), weighted_sum(presence, effects.target)
         errors = sample_to_sample(weights, moments, exposure, target_effect, test_effect[None])
         approximate = target_effect * multiply(moments.variances, exposure.squares)
         approximate += test_effect * multiply(moments.variances, exposure.sizes**2 / test_sizes)
-        from_drift = squared @ (each.variance * (1 - 1 / self._widening))
         apart = each.weighted_sum(group_weights)
         return errors._replace(
-            variance=errors.variance - approximate + from_target + from_test + from_drift,
+            variance=errors.variance - approximate + from_target + from_test,
             unit=apart.unit,
             unseen=errors.unseen.max(axis=0) * np.ones((2, 1, 1)),  # as sizes move either way
             slack=apart.slack,
@@ -244,13 +252,8 @@ class Inversion(Estimate):
             joint = items.scores[rows] * np.hypot(self.sizes, doubt)[groups]
         return ratio(joint, joint.sum(axis=1, keepdims=True), 1 / joint.shape[1])
 
-    @property
-    def drift_pvalues(self) -> Floats:
-        return super().drift_pvalues if self._drift is None else self._drift.pvalues
-
-    @property
-    def drifted(self) -> Flags:
-        return self._widening[:, 0] > 1
+    def misfit(self, exact: bool) -> Misfit | None:
+        return self._drift and (self._drift.misfit if exact else self._drift.bound)
 
     @cached_property
     def _drift(self) -> DriftTest | None:
@@ -267,11 +270,4 @@ class Inversion(Estimate):
             rank = int(np.linalg.matrix_rank(rates @ rates.T, hermitian=True))
         unit = self.item_size * self._effects.target.max(axis=1, keepdims=True)
         test_sizes = sample.sizes / np.maximum(self._effects.test.max(axis=1, keepdims=True), 1)
-        level = LEVEL / tally.counts.shape[1]  # each stratum is tested
-        return DriftTest(rates, counts / unit, self.sizes / unit, test_sizes, rank, level)
-
-    @cached_property
-    def _widening(self) -> Floats:
-        return (
-            np.ones_like(self.item_size) if self._drift is None else self._drift.widening[:, None]
-        )
+        return DriftTest(rates, counts / unit, self.sizes / unit, test_sizes, rank)

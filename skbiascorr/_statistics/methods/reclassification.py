@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices, ratio, sum_by
+from ..arrays import Floats, Indices, ratio, rescale, sum_by
 from ..decomposition import close_gaps
-from ..design_effects import labelled_clustering, split_clustering
+from ..design_effects import labelled_clustering, split_effects
 from ..labelling.audit import carry_over
 from ..limits import Linear, skew_slope
 from ..samples import LabelledSample
@@ -26,15 +26,19 @@ class Reclassification(Estimate):
 
     A sample with `groups` is an audit of each group; any other serves them all. `inside` says that
     the labelled items are among the target's. `fallback` splits the outputs that the sample lacks.
+    `variation` is the correlation of errors within a group.
     """
 
-    unaudited: Estimate | None = None
-
     def __init__(
-        self, sample: LabelledSample, target: Target, inside: bool, fallback: Floats
+        self,
+        sample: LabelledSample,
+        target: Target,
+        inside: bool,
+        fallback: Floats,
+        variation: float = 0.0,
     ) -> None:
         tally = target.tally
-        self.sample, self.target = sample, target
+        self.sample, self.target, self._variation = sample, target, variation
         self.output_counts = target.output_counts
         self.item_size = ratio(tally.squares.sum(axis=(1, 2))[:, None], self.total, 1.0)
         self.confounded = np.zeros(sample.shape[0], bool)
@@ -67,19 +71,19 @@ class Reclassification(Estimate):
         self._open = self.output_counts - self._known.sum(axis=-1)
         self._open[self._open < 1e-12 * self.output_counts] = 0  # rounding
         known = self._known.sum(axis=1)
-        self._open_sizes = _rescale(self.unconstrained - known, self._open.sum(axis=1))
+        self._open_sizes = rescale(self.unconstrained - known, self._open.sum(axis=1))
         self.sizes = known + self._open_sizes
 
     @cached_property
     def decomposition(self) -> Floats:
-        cells = _rescale(self._cells.sum(axis=1) - self._known, self._open).mT
+        cells = rescale(self._cells.sum(axis=1) - self._known, self._open).mT
         return self._known.mT + close_gaps(cells, self._open_sizes, self._open)
 
     @property
     def stratum_decompositions(self) -> Floats:
         known = self._known_weights()
         rest = np.maximum(self._counts[..., 0] - known.sum(axis=-1), 0)
-        cells = _rescale(self._cells - known, rest)
+        cells = rescale(self._cells - known, rest)
         # Within each output, the strata keep their own items and add up to the decomposition.
         n_groups, n_strata, n_outputs, n_classes = cells.shape
         estimated = (self.decomposition.mT - self._known).reshape(-1, n_classes)
@@ -98,10 +102,6 @@ class Reclassification(Estimate):
         )
         class_item_sizes = (squares + self.item_size**2) / (weights + self.item_size)
         return class_item_sizes * self._cluster_effects(np.eye(self.sample.shape[0]))[2][:, 0, 0]
-
-    @property
-    def drift_pvalues(self) -> Floats:
-        return super().drift_pvalues if self.unaudited is None else self.unaudited.drift_pvalues
 
     def errors(
         self, group_weights: Floats | None, class_weights: Floats | None, population: bool
@@ -144,7 +144,7 @@ class Reclassification(Estimate):
         if items.truth is not None:
             truth = items.truth[rows, None]
             fitted = np.where(truth < 0, fitted, truth == np.arange(fitted.shape[1]))
-        return _rescale(fitted, np.ones(len(rows)))
+        return rescale(fitted, np.ones(len(rows)))
 
     def _known_weights(self) -> Floats:
         if self._is_audit:
@@ -172,6 +172,7 @@ class Reclassification(Estimate):
         if self._is_audit:  # which may have missed the heaviest items
             stake = np.maximum(stake, item_size * ratio(self._items, fit.items))
         stake, unit = stake * labelled_effect, item_size * target_effect
+        of_group = self._variation * counts**2
         is_open = self._open[:, None, :, None] > 0
         if population:
             exposure = counts * np.maximum(stake - unit, 0)
@@ -179,6 +180,7 @@ class Reclassification(Estimate):
             exposure = counts * stake * (1 - ratio(fit.items, self._items, 1.0)) * is_open
         else:
             exposure = counts * (stake + unit)
+        exposure = exposure + of_group
 
         shares = fit.shares @ class_weights.T
         room = np.stack([shares - class_weights.min(axis=1), class_weights.max(axis=1) - shares])
@@ -195,7 +197,9 @@ class Reclassification(Estimate):
             cells = cells.apply(lambda term: np.expand_dims(term, -4))
             net, gaps = (np.tensordot(group_weights, part, 1)[None] for part in (carried, gaps))
             exposure = labelled_effect * ratio(net**2, fit.worth)
-            exposure += np.tensordot(group_weights**2, carried * unit, 1) * (not population)
+            exposure += np.tensordot(
+                group_weights**2, carried * unit * (not population) + of_group, 1
+            )
             reach, missed, room = np.sign(net) + (net == 0), missed[:1], room.max(axis=0)
 
         # A labelled item moves the estimate by its residual times this.
@@ -211,34 +215,17 @@ class Reclassification(Estimate):
 
     def _cluster_effects(self, class_weights: Floats) -> tuple[Floats, ...]:
         """Factors on the variance of the labelled items, the target's errors and its true sizes."""
-        sample, target, fit = self.sample, self.target, self.fit
-        no_effect: Floats = np.ones((1, 1))
-        on_labelled = on_errors = on_sizes = no_effect
-        labelled = None
+        sample, fit, labelled = self.sample, self.fit, None
         if sample.clusters is not None:
-            residuals, n_samples = fit.residuals @ class_weights.T, len(fit.items)
+            residuals = fit.residuals @ class_weights.T
             labelled = labelled_clustering(
-                residuals, fit.reach, sample.clusters, sample.groups, n_samples
+                residuals, fit.reach, sample.clusters, sample.groups, len(fit.items)
             )
-            on_labelled = labelled.effect
-        if target.clustered:
-            seen = split_clustering(target, fit.shares @ class_weights.T)
-            on_errors = seen.size
-            if labelled is not None:
-                on_errors = labelled.effect_in_clusters_of(seen.size, seen.size)
-            on_sizes = np.maximum(seen.effect, on_errors)
-        return tuple(effect[:, None, None] for effect in (on_labelled, on_errors, on_sizes))
-
-
-def _rescale(values: Floats, totals: Floats) -> Floats:
-    """Clip at zero, and scale the last axis to its total."""
-    positive = np.maximum(values, 0)
-    shares = ratio(positive, positive.sum(axis=-1, keepdims=True), 1 / values.shape[-1])
-    return totals[..., None] * shares
+        effects = split_effects(labelled, self.target, fit.shares @ class_weights.T)
+        return tuple(effect[:, None, None] for effect in effects)
 
 
 def _sum_scores(items: Items) -> Sums:
     assert items.scores is not None
-    cells = items.block_of_item * items.shape[2] + items.outputs
-    sums = sum_by(cells, items.n_blocks * items.shape[2], items.scores, items.weights)
+    sums = sum_by(items.cells, items.n_blocks * items.shape[2], items.scores, items.weights)
     return (sums.reshape(*items.shape, items.scores.shape[1]),)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Flags, Floats, Indices, ratio
+from ..drift import Misfit
 from ..limits import Linear, add_independent
 from ..samples import LabelledSample
 from ..solving import left_inverse
@@ -140,14 +141,12 @@ class Stratified(Estimate):
             probabilities[own] = part.item_probabilities(items, rows[own])
         return probabilities
 
-    @property
-    def drift_pvalues(self) -> Floats:
-        smallest = np.fmin.reduce([part.drift_pvalues for part in self._parts])
-        return np.minimum(smallest * len(self._parts), 1)  # Bonferroni
-
-    @property
-    def drifted(self) -> Flags:
-        return np.any([part.drifted for part in self._parts], axis=0)
+    def misfit(self, exact: bool) -> Misfit | None:
+        misfits = [misfit for part in self._parts if (misfit := part.misfit(exact)) is not None]
+        if not misfits:
+            return None
+        chi_squares, freedoms, test_shares = np.swapaxes(misfits, 0, 1)
+        return Misfit(chi_squares.sum(axis=0), freedoms.sum(axis=0), test_shares.max(axis=0))
 
     @cached_property
     def _shares(self) -> Floats:

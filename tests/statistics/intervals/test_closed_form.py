@@ -25,7 +25,9 @@ def test_sizes_cells_and_rates_cover_at_the_level_asked_for(scope):
     mix, covered = np.array([0.5, 0.2, 0.3]), {}
     for _ in range(250):
         cells = rng.multinomial(rng.multinomial(4000, mix, 8), RATES)
-        result = model_of(rng.multinomial(3000, RATES)).quantify_counts(cells.sum(axis=1))
+        result = model_of(rng.multinomial(3000, RATES)).quantify_counts(
+            cells.sum(axis=1), same_error_rates=True
+        )
         if scope == "population":
             cells = 4000 * mix[:, None] * RATES
         sizes = cells.sum(axis=-1)

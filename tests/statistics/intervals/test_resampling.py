@@ -159,7 +159,8 @@ def test_an_absent_class_does_not_widen_the_others(method):
 @methods
 @may_warn_of_drift
 def test_items_of_an_output_that_the_test_set_lacks_stay_in_their_class(method):
-    result = from_matrix([[8000, 0, 2000], [1000, 0, 9000]]).quantify_counts([3000, 500, 6500])
+    model = from_matrix([[8000, 0, 2000], [1000, 0, 9000]], method="misclassification")
+    result = model.quantify_counts([3000, 500, 6500])
     drawn = result.confidence_intervals(method=method, random_state=0)
     assert_allclose(drawn.mean(axis=1), result.class_sizes, atol=20)
 

@@ -1,0 +1,1 @@
+"""How error rates vary between natural groups: sites, weeks, systems."""

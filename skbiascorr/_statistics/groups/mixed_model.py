@@ -1,0 +1,300 @@
+"""A multinomial mixed model of the true class, for items in natural groups.
+
+    logit P(class x | item i of group g) = slope[g] * log q[i, x] + intercept[g, x]
+    slope[g]        = a                                          + u[g, slope]
+    intercept[g, x] = b[x] + (lambda + lambda[x]) * context[g, x] + u[g, x] + lambda * e[g, x]
+
+q is the item's probabilities under the reference mix, the context is the log ratio of the group's
+mix to that one, e is the context's error, and the group effects u follow Student's t. Lambda is 0
+for reclassification and 1 for the misclassification method. This is the small-area model of
+Battese, Harter and Fuller (1988) on the logit scale, fitted by Laplace's approximation.
+
+A group's coefficients are its intercepts and then its slope. The shared parameters are
+(a, lambda, the part of an overall shift that is corrected, b[:], lambda[:]).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from ..arrays import Flags, Floats, Indices, multiply, sum_by
+from .context import Context
+
+# Normal priors of the shared parameters, as (mean, standard deviation).
+_SLOPE_PRIOR = (1.0, 0.3)  # q is calibrated over all groups, if not within each
+_CONTEXT_PRIOR = (0.4, 0.4)  # anywhere between the paper's two methods
+_SHIFT_PRIOR = (0.7, 0.4)  # a test set drawn by class (1), or real change (0); labels cannot tell
+_BIAS_PRIOR = (0.0, 0.5)
+_CLASS_CONTEXT_PRIOR = (0.0, 0.2)
+_CONTEXT = 1  # the place of lambda
+
+_TYPICAL_EFFECT = 0.4  # the scale of u in real groups, which runs from 0.2 to 1.1
+_TYPICAL_SLOPE_RATIO = 0.4  # the scale of the slope's effect, beside an intercept's
+_TYPICAL_WEIGHT = 1.5  # how many well-determined effects that typical scale is worth
+_POOLED_WEIGHT = 4.0  # the same, for the classes' common scale as the prior of each one's
+_TAIL_FREEDOM = 2.5  # of Student's t, so that an odd group can follow its own labels
+_NEW_GROUP_SCALE = 1.7  # on the squared scale, for those tails; tuned, as real ones are lighter
+_ODD_SCALE = 1.1  # a group whose labels raise its scale beyond this keeps its own effects
+_LAPLACE_BIAS = 3.0  # Laplace's variance is too low by a factor near 1 + this / labels a group
+_SCALE_DOUBT = 2.0  # 1 + this / degrees of freedom is about a variance's posterior mean / mode
+
+# Where no label shows how groups differ, and their outputs contradict the test set.
+_TYPICAL_CONTEXT = 0.1  # lambda: such groups lie near reclassification
+_UNMEASURED_EFFECT = 0.7  # the spread of u, with its tails
+_UNMEASURED_BIAS = 0.25  # the spread of b, which all groups share
+
+_SMALLEST_PROBABILITY = 1e-9
+_LONGEST_STEP = 1.5  # in logits; Newton's steps overshoot beyond it
+_TOLERANCE = 0.03  # in logits and log variances: far below their standard errors
+_MAX_STEPS = 60
+_MOST_SPARSE_CLASSES = 12  # beyond it a matrix product for each group is faster
+
+
+class Rows(NamedTuple):
+    """Items, or cells of a table: a row stands for `counts` items that are alike."""
+
+    probabilities: Floats  # (rows, classes): q
+    groups: Indices
+    counts: Floats  # effective numbers in a fit; total weight in a target
+    squares: Floats | None = None  # total squared weight, where items have weights
+
+
+class GroupSums(NamedTuple):
+    """Sums over each group's rows, which add up over partitions."""
+
+    sizes: Floats  # (groups, classes)
+    information: Floats  # (groups, classes + 1, classes + 1), on the group's coefficients
+    noise: Floats  # (groups, classes, classes): the multinomial covariance of the sizes
+
+
+class Effects(NamedTuple):
+    """Each group's coefficients, whose error is `own + loadings @ (the shared error)`."""
+
+    coefficients: Floats  # (groups, classes + 1)
+    covariance: Floats  # (groups, classes + 1, classes + 1): of the own part
+    loadings: Floats  # (groups, classes + 1, parameters): on independent standard normals
+    context_error: Floats  # the part of `covariance` that no label from other items can lessen
+
+
+@dataclass(frozen=True)
+class GroupModel:
+    """The posterior of the shared parameters, and what each labelled group says of its effects."""
+
+    parameters: Floats
+    root: Floats  # root @ root.T is their covariance
+    variances: Floats  # (classes + 1,): the squared scales of u
+    inflation: float  # on those, for limits: their bias and their own uncertainty
+    scales: Floats  # (groups,): each group's factor on `variances`
+    scores: Floats  # (groups, classes + 1): inv(prior covariance) @ (u + lambda * e)
+    precision: Floats  # (groups, classes + 1, classes + 1): inv(prior + sampling covariance)
+    context: Context
+    log_evidence: float
+
+    def effects(self, context: Context, matches: Indices, alike: Flags, shift: Floats) -> Effects:
+        """For target groups: `matches` is each one's index in the fit, or -1 for a new one.
+
+        A group shares u with its match. Where it is `alike`, it was fitted in this very context,
+        and shares e too. `shift` is the `overall_shift`, which the other groups may follow.
+        """
+        known, alike = (matches >= 0)[:, None, None], alike[:, None, None]
+        scales = np.where(matches >= 0, self.scales[matches], _NEW_GROUP_SCALE)
+        prior = _diagonal(scales[:, None] * self.variances)
+        error, inflated = _context_error(context, self.parameters), self.inflation * prior
+        uncorrected = (1 - np.clip(self.parameters[_CONTEXT], 0, 1)) * shift
+        design = _design(context, ~alike[:, 0] * uncorrected)
+        own = multiply(known * prior + alike * error, self.scores[matches])
+        shared = known * inflated + alike * error
+        gain = shared @ self.precision[matches]
+        loadings = (design - gain @ _design(self.context)[matches]) @ self.root
+        covariance = inflated + error - gain @ shared
+        return Effects(design @ self.parameters + own, covariance, loadings, ~alike * error)
+
+    def own_effects(self) -> Effects:
+        """For the groups of the fit, in their own context: an audit's, or a test set's rows."""
+        every = np.arange(len(self.scales))
+        return self.effects(self.context, every, every >= 0, np.zeros(1))
+
+
+def fit_groups(classes: Indices, rows: Rows, context: Context) -> GroupModel:
+    """Fit the model to labelled rows. Groups without any are allowed."""
+    n_classes = rows.probabilities.shape[1]
+    priors = [_SLOPE_PRIOR, _CONTEXT_PRIOR, _SHIFT_PRIOR]
+    priors += [_BIAS_PRIOR] * n_classes + [_CLASS_CONTEXT_PRIOR] * n_classes
+    typical = _TYPICAL_EFFECT**2 * np.append(np.ones(n_classes), _TYPICAL_SLOPE_RATIO**2)
+    return _fit(classes, rows, context, *np.transpose(priors), typical)
+
+
+def typical_effects(context: Context) -> Effects:
+    """For groups of which no label says anything."""
+    n_groups, n_classes = context.mix.shape
+    coefficients = np.column_stack([_TYPICAL_CONTEXT * context.log_ratio, np.ones(n_groups)])
+    covariance = np.diag(np.append(np.full(n_classes, _UNMEASURED_EFFECT**2), 0))[None]
+    loadings = _UNMEASURED_BIAS * np.eye(n_classes + 1, n_classes)[None]
+    return Effects(coefficients, covariance, loadings, 0 * covariance)
+
+
+def label_shift_log_odds(model: GroupModel, classes: Indices, rows: Rows) -> float:
+    """The log Bayes factor of "only the class mix changes" (a = lambda = 1, no u) over `model`."""
+    means = np.zeros_like(model.parameters)
+    means[: _CONTEXT + 1] = 1
+    fixed = _fit(classes, rows, model.context, means, 0 * means, 0 * model.variances)
+    return fixed.log_evidence - model.log_evidence
+
+
+def follows_label_shift(model: GroupModel, log_odds: float, matches: Indices) -> Flags:
+    """The target groups that the misclassification method serves better: none, or all not odd."""
+    return (log_odds > 0) & ((matches < 0) | (model.scales[matches] < _ODD_SCALE))
+
+
+def item_probabilities(rows: Rows, coefficients: Floats) -> Floats:
+    """Each row's class probabilities, given its group's coefficients."""
+    own = coefficients[rows.groups]
+    return softmax(own[:, -1:] * _logarithms(rows) + own[:, :-1], axis=1)
+
+
+def sum_groups(rows: Rows, probabilities: Floats, n_groups: int) -> GroupSums:
+    """Add up `item_probabilities`, with their derivatives and their noise."""
+    groups, counts, n_classes = rows.groups, rows.counts, probabilities.shape[1]
+    deviations = _deviations(rows, probabilities)
+    by_slope = probabilities * deviations
+    information = np.empty((n_groups, n_classes + 1, n_classes + 1))
+    information[:, :-1, :-1] = noise = _multinomial(groups, n_groups, probabilities, counts)
+    information[:, -1, :-1] = information[:, :-1, -1] = sum_by(groups, n_groups, by_slope, counts)
+    information[:, -1, -1] = np.bincount(groups, counts * np.vecdot(by_slope, deviations), n_groups)
+    if rows.squares is not None:
+        noise = _multinomial(groups, n_groups, probabilities, rows.squares)
+    return GroupSums(sum_by(groups, n_groups, probabilities, counts), information, noise)
+
+
+def sum_outer(groups: Indices, n_groups: int, vectors: Floats, weights: Floats) -> Floats:
+    """The weighted sum of `outer(vector, vector)` in each group."""
+    width, weighted = vectors.shape[1], vectors * weights[:, None]
+    if width > _MOST_SPARSE_CLASSES:
+        members = np.split(np.argsort(groups), np.bincount(groups, None, n_groups).cumsum()[:-1])
+        return np.stack([weighted[rows].T @ vectors[rows] for rows in members])
+    places = groups[:, None] * np.intp(width) + np.arange(width)
+    entries = weighted.ravel(), places.ravel(), np.arange(len(groups) + 1) * width
+    spread = sparse.csc_array(entries, (n_groups * width, len(groups)))
+    return (spread @ vectors).reshape(n_groups, width, width)
+
+
+def _fit(
+    classes: Indices, rows: Rows, context: Context, means: Floats, spreads: Floats, typical: Floats
+) -> GroupModel:
+    """Alternate Newton's steps, with the groups' blocks eliminated, and updates of variances."""
+    design, true_cells = _design(context), (np.arange(len(classes)), classes)
+    n_groups, width, _ = design.shape
+    observed = np.zeros((n_groups, width - 1))
+    np.add.at(observed, (rows.groups, classes), rows.counts)
+    parameters, effects = means.copy(), np.zeros((n_groups, width))
+    variances, scales = typical, np.ones(n_groups)
+
+    for steps_left in reversed(range(_MAX_STEPS)):
+        coefficients = design @ parameters + effects
+        fitted = item_probabilities(rows, coefficients)
+        sizes, information, _ = sum_groups(rows, fitted, n_groups)
+        by_slope = rows.counts * _deviations(rows, fitted)[true_cells]
+        gradient = np.column_stack([observed - sizes, np.bincount(rows.groups, by_slope, n_groups)])
+
+        # Generalised least squares on the working response, as in Breslow and Clayton (1993).
+        own, error = scales[:, None] * variances, _context_error(context, parameters)
+        prior = _diagonal(own) + error
+        shrinkage = np.linalg.inv(np.eye(width) + information @ prior)
+        response = gradient + multiply(information, coefficients - design @ means)
+        response, weighted = multiply(shrinkage, response), shrinkage @ information @ design
+        root = _posterior_root(design, weighted, spreads)
+        standardised = root.T @ np.tensordot(response, design, 2)
+        offset = root @ standardised
+        scores = response - weighted @ offset
+        step, own_steps = means + offset - parameters, multiply(prior, scores) - effects
+
+        # How far the labels fix each effect, between 0 and 1.
+        determined = own * (
+            np.vecdot(shrinkage, information) - ((weighted @ root) ** 2).sum(axis=2)
+        )
+        updated, new_scales = variances, scales
+        if typical.any():
+            updated, new_scales = _update_variances(own * scores, determined, scales, typical)
+        settled = np.allclose(updated, variances, rtol=_TOLERANCE, atol=0)
+        if not steps_left or (settled and np.abs(design @ step + own_steps).max() < _TOLERANCE):
+            break
+        parameters, effects = parameters + _shortened(step), effects + _shortened(own_steps)
+        variances, scales = updated, new_scales
+
+    free = spreads > 0
+    penalty = (scores * effects).sum() + (
+        (parameters - means)[free] ** 2 / spreads[free] ** 2
+    ).sum()
+    log_volume = np.linalg.slogdet(shrinkage)[1].sum() / 2
+    log_volume += np.log(root.diagonal()[free] / spreads[free]).sum()
+    log_likelihood = rows.counts @ np.log(np.maximum(fitted[true_cells], np.finfo(float).tiny))
+
+    freedom = _TYPICAL_WEIGHT + (determined.sum(axis=1) ** 2).sum() / (width - 2)
+    labels_a_group = max(observed.sum() / max(observed.any(axis=1).sum(), 1), 1)
+    inflation = (1 + _SCALE_DOUBT / freedom) * (1 + _LAPLACE_BIAS / labels_a_group)
+    inflated = inflation * _diagonal(own) + error
+    precision = np.linalg.solve(np.eye(width) + information @ inflated, information)
+    root = _posterior_root(design, precision @ design, spreads)
+    log_evidence = float(log_likelihood - penalty / 2 + log_volume)
+    return GroupModel(
+        means + offset, root, variances, inflation, scales, scores, precision, context, log_evidence
+    )
+
+
+def _update_variances(
+    effects: Floats, determined: Floats, scales: Floats, typical: Floats
+) -> tuple[Floats, Floats]:
+    """MacKay's rule: a variance is a sum of squares over the number of well-determined effects."""
+    squares, number = (effects**2 / scales[:, None]).sum(axis=0), determined.sum(axis=0)
+    pooled = ((squares / typical).sum() + _TYPICAL_WEIGHT) / (number.sum() + _TYPICAL_WEIGHT)
+    variances = (squares + _POOLED_WEIGHT * pooled * typical) / (number + _POOLED_WEIGHT)
+    distances = (effects**2 / variances).sum(axis=1)
+    return variances, (distances + _TAIL_FREEDOM) / (determined.sum(axis=1) + _TAIL_FREEDOM)
+
+
+def _posterior_root(design: Floats, weighted: Floats, spreads: Floats) -> Floats:
+    """A triangular root of inv(design' weighted + diag(spreads**-2)); a spread may be zero."""
+    information = np.tensordot(design, weighted, ([0, 1], [0, 1])) * np.outer(spreads, spreads)
+    factor = np.linalg.cholesky(np.eye(len(spreads)) + information)
+    return spreads[:, None] * np.linalg.inv(factor).T
+
+
+def _design(context: Context, shift: Floats | float = 0.0) -> Floats:
+    """(groups, classes + 1, parameters): the map from shared parameters to coefficients."""
+    n_groups, n_classes = context.log_ratio.shape
+    design, each = np.zeros((n_groups, n_classes + 1, 3 + 2 * n_classes)), np.arange(n_classes)
+    design[:, -1, 0] = design[:, each, 3 + each] = 1
+    design[:, :-1, _CONTEXT] = design[:, each, 3 + n_classes + each] = context.log_ratio
+    design[:, :-1, 2] = shift
+    return design
+
+
+def _context_error(context: Context, parameters: Floats) -> Floats:
+    """The covariance of lambda * e, with a row and a column of zeros for the slope."""
+    padded = np.pad(context.covariance, ((0, 0), (0, 1), (0, 1)))
+    return np.clip(parameters[_CONTEXT], 0, 1) ** 2 * padded
+
+
+def _multinomial(groups: Indices, n_groups: int, probabilities: Floats, weights: Floats) -> Floats:
+    outer = sum_outer(groups, n_groups, probabilities, weights)
+    return _diagonal(outer.sum(axis=2)) - outer
+
+
+def _logarithms(rows: Rows) -> Floats:
+    return np.log(np.maximum(rows.probabilities, _SMALLEST_PROBABILITY))
+
+
+def _deviations(rows: Rows, probabilities: Floats) -> Floats:
+    logarithms = _logarithms(rows)
+    return logarithms - np.vecdot(probabilities, logarithms)[:, None]
+
+
+def _diagonal(vectors: Floats) -> Floats:
+    return vectors[..., None] * np.eye(vectors.shape[-1])
+
+
+def _shortened(steps: Floats) -> Floats:
+    return steps / np.maximum(np.abs(steps).max(axis=-1, keepdims=True) / _LONGEST_STEP, 1)

@@ -1,0 +1,189 @@
+"""Fit the mixed model of natural groups to the labels that each design has."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Flags, Floats, Indices, ratio, sum_by
+from ..design_effects import Clustering, labelled_clustering
+from ..drift import Binning
+from ..groups.context import Context, concentration, group_context, overall_shift, sampled_alike
+from ..groups.mixed_model import (
+    Effects,
+    GroupModel,
+    Rows,
+    fit_groups,
+    follows_label_shift,
+    item_probabilities,
+    label_shift_log_odds,
+    typical_effects,
+)
+from ..groups.reference import Reference, learn_reference
+from ..samples import LabelledSample
+from ..target import Target
+from .natural_groups import NaturalGroups, OwnLabels
+
+_CELL_PRIOR = 0.01  # items in each cell, so that one without labels is like the rest of its output
+
+
+class Keyed(NamedTuple):
+    estimate: NaturalGroups
+    follows_label_shift: Flags  # the groups in which only the class mix seems to change
+
+
+def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
+    """`sample` is the audited part of the target, with its groups and strata."""
+    (items,), (n_groups, n_strata, n_outputs) = target.folds, target.tally.counts.shape
+    assert sample.groups is not None
+    reference = learn_reference(sample, n_strata, calibrated=False)
+    groups, kinds = np.divmod(items.cells, n_strata * n_outputs)
+    cells, n_bins = kinds, 1
+    if sample.scores is not None and items.scores is not None:
+        binning = Binning.learn(sample.outputs, sample.scores.max(axis=1), n_outputs)
+        n_bins = binning.n_bins // n_outputs
+        cells = kinds * n_bins + binning(items.outputs, items.scores.max(axis=1)) % n_bins
+    n_cells = n_strata * n_outputs * n_bins
+    item_size = _item_size(target)
+    weights = (1 if items.weights is None else items.weights) / item_size[groups, 0]
+    joint = sum_by(cells, n_cells, reference(kinds, items.scores), weights)
+    counts = _table(groups, cells, (n_groups, n_cells), weights)
+    context = group_context(counts, joint + _prior(reference, n_bins, sample))
+
+    labelled_kinds = sample.kinds(sample.outputs, n_outputs)
+    # Groups are audited at their own rates, so weights count only within each.
+    mass, squares = (np.bincount(sample.groups, sample.mass**k, n_groups) for k in (1, 2))
+    rows = Rows(
+        reference(labelled_kinds, sample.scores),
+        sample.groups,
+        sample.mass * ratio(mass, squares)[sample.groups],
+    )
+    model, rows, clustering = _fit(sample, rows, context)
+    effects = model.own_effects()
+
+    # An audit that reaches every kind of a group is post-stratified, which undoes the preference
+    # of `select_audit` for rare outputs. That function draws evenly where it cannot reach them all.
+    labelled = _table(sample.groups, labelled_kinds, (n_groups, n_strata * n_outputs), sample.mass)
+    labelled = labelled.reshape(n_groups, n_strata, n_outputs)
+    rest = np.maximum(target.tally.counts - labelled, 0)
+    even = ratio(rest.sum(axis=2, keepdims=True), labelled.sum(axis=2, keepdims=True))
+    complete = ((labelled > 0) | (rest == 0)).all(axis=2, keepdims=True)
+    expansion = np.where(complete, ratio(rest, labelled), even).reshape(n_groups, -1)
+    expanded = _expanded(rows, sample, expansion[sample.groups, labelled_kinds], clustering)
+    own = OwnLabels(sample.classes, expanded, effects)
+    return _described(
+        NaturalGroups(target, reference, effects, _labels(sample), own, clustering), model
+    )
+
+
+def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: bool) -> Keyed:
+    """For a test set with keys. `inside` says that its items are among the target's."""
+    assert sample.keys is not None
+    n_groups, n_strata, n_outputs = target.tally.counts.shape
+    n_keys = int(sample.keys.max()) + 1
+    matches = np.full(n_groups, -1) if target.matches is None else target.matches
+    matches = np.where(matches < n_keys, matches, -1)  # the last keys may have had no weight
+    reference = learn_reference(sample, n_strata, calibrated)
+    kinds = sample.kinds(sample.outputs, n_outputs)
+    rows = Rows(reference(kinds, sample.scores), sample.keys, sample.effective_counts)
+    cells, counts, joint = _cells(sample, target, reference, rows)
+    test_counts = _table(sample.keys, cells, (n_keys, len(joint)), rows.counts)
+    test_context = group_context(test_counts, joint, concentration(test_counts, joint))
+
+    # Test items that are a random sample of a target group are fitted in that group's context.
+    alike = matches >= 0
+    if not inside:
+        alike[matches >= 0] = sampled_alike(test_counts[matches[alike]], counts[alike])
+        counts[alike] += test_counts[matches[alike]]
+    context = group_context(counts, joint)
+    for of_test, of_target in zip(test_context, context, strict=True):
+        of_test[matches[alike]] = of_target[alike]
+    model, rows, clustering = _fit(sample, rows, test_context)
+    effects = model.effects(context, matches, alike, overall_shift(test_context, context, matches))
+
+    group_of_key = np.full(n_keys + 1, -1)
+    group_of_key[matches] = np.arange(n_groups)
+    groups = group_of_key[sample.keys]
+    expansion = (
+        target.output_counts.sum(axis=1)[groups]
+        / np.bincount(sample.keys, sample.mass)[sample.keys]
+    )
+    expanded = _expanded(rows._replace(groups=groups), sample, expansion, clustering)
+    own = OwnLabels(
+        sample.classes[groups >= 0],
+        Rows(*(column[groups >= 0] for column in expanded)),
+        Effects(*(part[matches] for part in model.own_effects())),
+    )
+    estimate = NaturalGroups(target, reference, effects, _labels(sample), own, clustering)
+    log_odds = label_shift_log_odds(model, sample.classes, rows)
+    return Keyed(_described(estimate, model), follows_label_shift(model, log_odds, matches))
+
+
+def assume_typical(sample: LabelledSample, target: Target) -> NaturalGroups:
+    """For a test set without keys: groups like those that real data shows."""
+    _, n_strata, n_outputs = target.tally.counts.shape
+    reference = learn_reference(sample, n_strata, calibrated=True)
+    probabilities = reference(sample.kinds(sample.outputs, n_outputs), sample.scores)
+    rows = Rows(probabilities, np.zeros_like(sample.classes), sample.effective_counts)
+    context = group_context(*_cells(sample, target, reference, rows)[1:])
+    return NaturalGroups(target, reference, typical_effects(context), _labels(sample))
+
+
+def _cells(
+    sample: LabelledSample, target: Target, reference: Reference, rows: Rows
+) -> tuple[Indices, Floats, Floats]:
+    """Each test row's cell, the target's items in each, and the test set's classes in each."""
+    columns, counts = sample.outputs, target.tally.counts
+    if sample.scores is not None and sample.bins is not None:
+        columns, counts = sample.bins, target.tally.bins
+    cells, n_bins = sample.kinds(columns, counts.shape[2]), counts.shape[2] // sample.shape[1]
+    joint = sum_by(cells, counts[0].size, rows.probabilities, rows.counts)
+    counts = counts.reshape(len(counts), -1) / _item_size(target)
+    return cells, counts, joint + _prior(reference, n_bins, sample)
+
+
+def _prior(reference: Reference, n_bins: int, sample: LabelledSample) -> Floats:
+    if sample.scores is None:
+        return reference.table / 2
+    own = np.tile(np.eye(*sample.shape).T, (len(reference.table) // sample.shape[1], 1))
+    return _CELL_PRIOR * np.repeat(0.9 * own + 0.1 / sample.shape[0], n_bins, axis=0)
+
+
+def _fit(
+    sample: LabelledSample, rows: Rows, context: Context
+) -> tuple[GroupModel, Rows, Clustering | None]:
+    """Labels in clusters count for as many independent ones as their residuals show."""
+    model = fit_groups(sample.classes, rows, context)
+    if sample.clusters is None:
+        return model, rows, None
+    fitted = item_probabilities(rows, model.own_effects().coefficients)
+    residuals = np.eye(sample.shape[0])[sample.classes] - fitted
+    within_groups = sample.clusters * np.int64(len(context.mix)) + rows.groups
+    clustering = labelled_clustering(residuals, rows.counts[:, None], within_groups, None, 1)
+    rows = rows._replace(counts=rows.counts / clustering.effect.max())
+    return fit_groups(sample.classes, rows, context), rows, clustering
+
+
+def _expanded(
+    rows: Rows, sample: LabelledSample, expansion: Floats, clustering: Clustering | None
+) -> Rows:
+    weights, effect = expansion * sample.mass, 1 if clustering is None else clustering.effect.max()
+    return rows._replace(counts=weights, squares=effect * weights**2 / sample.counts)
+
+
+def _described(estimate: NaturalGroups, model: GroupModel) -> NaturalGroups:
+    estimate.group_spread = float(np.sqrt(2 * model.variances[:-1].mean()))
+    return estimate
+
+
+def _labels(sample: LabelledSample) -> Floats:
+    return np.bincount(sample.classes, sample.effective_counts, sample.shape[0]).astype(float)
+
+
+def _item_size(target: Target) -> Floats:
+    tally = target.tally
+    return ratio(tally.squares.sum(axis=(1, 2)), tally.counts.sum(axis=(1, 2)), 1.0)[:, None]
+
+
+def _table(rows: Indices, columns: Indices, shape: tuple[int, int], weights: Floats) -> Floats:
+    cells = np.bincount(rows * np.intp(shape[1]) + columns, weights, shape[0] * shape[1])
+    return cells.reshape(shape).astype(float)

@@ -1,0 +1,108 @@
+"""An inversion, hedged by another estimate in the groups where its assumption is in doubt."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Indices
+from ..drift import Misfit
+from ..limits import Linear
+from ..target import Items
+from .estimate import Estimate
+
+
+class Hedged(Estimate):
+    """Limits hold under either estimate's assumption, as far as there is `doubt` of the first.
+
+    `doubt` is from 0 to 1 for each group, and so is `contrast_doubt`. With `moves`, the estimate
+    goes that far towards the second as well.
+    """
+
+    def __init__(
+        self, first: Estimate, second: Estimate, doubt: Floats, contrast_doubt: Floats, moves: bool
+    ) -> None:
+        self.first, self._second = first, second
+        self._doubt, self._contrast_doubt, self._moves = doubt, contrast_doubt, moves
+        self.output_counts, self.item_size = first.output_counts, first.item_size
+        self.confounded, self.group_spread = first.confounded, second.group_spread
+        self.sizes = self._mixed(first.sizes, second.sizes)
+        self.unconstrained = self._mixed(first.unconstrained, second.unconstrained)
+
+    def errors(
+        self, group_weights: Floats | None, class_weights: Floats | None, population: bool
+    ) -> Linear:
+        both = self.first, self._second
+        first, second = (own.errors(group_weights, class_weights, population) for own in both)
+        if group_weights is None:
+            estimate = self._mixed(first.estimate, second.estimate)
+            return _either(estimate, first, second, self._doubt[:, None])
+        moved = group_weights * self._contrast_doubt * self._moves
+        before, after = (own.errors(moved, class_weights, population).estimate for own in both)
+        doubt = self._contrast_doubt[group_weights != 0].max(initial=0)
+        return _either(first.estimate + after - before, first, second, doubt)
+
+    def cell_errors(self, population: bool) -> Linear:
+        first, second = (own.cell_errors(population) for own in (self.first, self._second))
+        return _either(self.decomposition, first, second, self._doubt[:, None, None])
+
+    def rates(self, population: bool) -> Linear:
+        first, second = (own.rates(population) for own in (self.first, self._second))
+        doubt = self._doubt[:, None, None]
+        return _either(self.error_rates, first, second.apply(np.nan_to_num), doubt)
+
+    def size_bounds(self, z: float, population: bool) -> Floats:
+        bounds = self.first.size_bounds(z, population), self._second.size_bounds(z, population)
+        return np.where(self._doubt[:, None] > 0, bounds[1], bounds[0])
+
+    @cached_property
+    def decomposition(self) -> Floats:
+        return self._mixed(self.first.decomposition, self._second.decomposition)
+
+    @property
+    def stratum_decompositions(self) -> Floats:
+        return self._mixed(self.first.stratum_decompositions, self._second.stratum_decompositions)
+
+    @property
+    def error_rates(self) -> Floats:
+        return self._mixed(self.first.error_rates, np.nan_to_num(self._second.error_rates))
+
+    @property
+    def population_unit(self) -> Floats:
+        return self.first.population_unit
+
+    @property
+    def raw_covariance(self) -> Floats:
+        return self._mixed(self.first.raw_covariance, self._second.raw_covariance)
+
+    def misfit(self, exact: bool) -> Misfit | None:
+        return self.first.misfit(exact)
+
+    def item_probabilities(self, items: Items, rows: Indices) -> Floats:
+        first, second = (own.item_probabilities(items, rows) for own in (self.first, self._second))
+        weights = self._moves * self._doubt[items.block_of_item[rows] // items.shape[1], None]
+        return first + weights * (second - first)
+
+    def _mixed(self, first: Floats, second: Floats) -> Floats:
+        weights = self._moves * self._doubt.reshape(-1, *[1] * (second.ndim - 1))
+        return first + weights * (second - first)
+
+
+def _either(estimate: Floats, first: Linear, second: Linear, doubt: Floats) -> Linear:
+    """Limits that reach both centres, and from there as far as the less certain one's do."""
+
+    def larger(own: Floats, other: Floats) -> Floats:
+        return own + doubt * np.maximum(other - own, 0)
+
+    to_first, to_second = (
+        np.stack([estimate - own.estimate, own.estimate - estimate]) + own.slack
+        for own in (first, second)
+    )
+    return Linear.of(
+        estimate,
+        larger(first.variance, second.variance),
+        slope=np.where(doubt * second.variance > first.variance, second.slope, first.slope),
+        curvature=larger(first.curvature, second.curvature),
+        unit=first.unit,
+        unseen=larger(first.unseen, second.unseen),
+        slack=larger(np.maximum(to_first, 0), to_second),
+    )
