@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,7 +33,7 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
     _classifiers: Classifiers
 
     # These describe how the items were sampled, so leaving them out is never what the user meant.
-    __metadata_request__fit: ClassVar = {"groups": True, "strata": True}
+    __metadata_request__fit: ClassVar = {"groups": True, "strata": True, "by": True}
     __metadata_request__score: ClassVar = {"strata": True}
 
     def quantify(
@@ -44,6 +45,8 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
         sample_weight: ArrayLike | None = None,
         strata: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
+        same_error_rates: bool = False,
+        pool_groups: bool = True,
     ) -> Quantification:
         """Classify the target once, and return everything that is known of its class sizes.
 
@@ -62,17 +65,21 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
             Each item's stratum, if `fit` was given strata.
         clusters : array-like of shape (n_items,), default=None
             Items that share a value are not independent.
+        same_error_rates, pool_groups : bool
+            As in `ErrorModel.quantify`.
 
         Returns
         -------
         Quantification
         """
-        options = {
+        options: dict[str, Any] = {
             "by": by,
             "audit": audit,
             "sample_weight": sample_weight,
             "strata": strata,
             "clusters": clusters,
+            "same_error_rates": same_error_rates,
+            "pool_groups": pool_groups,
         }
         target = classifiers_of(self).target(X, (), audit is not None, self.verbose)
         return self.error_model_.quantify(target, **options)
@@ -121,7 +128,7 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
         -------
         ndarray of shape (n_classes, 2), or the shape of `of` with a last axis (low, high)
         """
-        of_target = {"by", "audit", "sample_weight", "strata", "clusters"} & options.keys()
+        of_target = signature(self.quantify).parameters.keys() & options.keys()
         result = self.quantify(X, **{name: options.pop(name) for name in of_target})
         return result.confidence_intervals(**options)
 

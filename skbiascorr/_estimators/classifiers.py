@@ -12,7 +12,7 @@ from sklearn.utils import indexable
 
 from .._inputs.rows import count_rows, is_dask, refuse_dask, take_rows
 from .._model.target import Classified, ModelOutputs
-from .._statistics.arrays import Floats, vote
+from .._statistics.arrays import Floats, Indices, vote
 from .jobs import show_progress
 from .scores import read_outputs, to_probabilities, transform
 
@@ -59,7 +59,7 @@ class Predictions:
     def take(self, rows: np.ndarray) -> Predictions:
         """Return the outputs for the items at these positions."""
         probabilities, labels = (
-            arrays and [array[rows] for array in arrays]
+            arrays and [take_rows(array, rows) for array in arrays]
             for arrays in (self.probabilities, self.labels)
         )
         return Predictions(self.columns, probabilities, labels)
@@ -98,6 +98,8 @@ class Classifiers:
         What `decision_function` is divided by before the softmax.
     shares : ndarray of shape (n_estimators,), or None
         The weight of each classifier on a target. None means equal weights.
+    own_models : ndarray of shape (n_test_groups,), or None
+        The classifier that each of the test set's groups was held out from, or -1.
     """
 
     estimators: list[Any]
@@ -106,6 +108,7 @@ class Classifiers:
     reads_labels: bool
     margin_scale: float = 1.0
     shares: Floats | None = None
+    own_models: Indices | None = None
 
     def classify(self, X: Any, verbose: int = 0) -> Predictions:
         """Return every classifier's outputs for the rows of `X`."""
@@ -116,7 +119,9 @@ class Classifiers:
     def target(self, X: Any, steps: Sequence[Any], audited: bool, verbose: int) -> Classified:
         """Return `X` as a target, whose rows pass through `steps` and then every classifier."""
         classify = partial(self._outputs, steps, audited, 0 if is_dask(X) else verbose)
-        return Classified(X, classify, None if audited else self.shares)
+        if audited:
+            return Classified(X, classify)
+        return Classified(X, classify, self.shares, own_models=self.own_models)
 
     def _outputs(self, steps: Sequence[Any], audited: bool, verbose: int, X: Any) -> ModelOutputs:
         predictions = self.classify(transform(steps, X), verbose)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
+from .._inputs.groups import read_keys
 from .._inputs.labels import encode, factorize
 from .._model.error_model import ErrorModel
 from .._model.test_set import Sampling
-from .._statistics.arrays import Floats
+from .._statistics.arrays import Floats, Indices
 from .classifiers import Classifiers, Predictions, chunks
 from .fit_data import FitData, pick
 from .prefit import copy_fitted, is_carried, is_trainable
@@ -137,7 +138,7 @@ class PooledFolds:
             classifiers = Classifiers(estimators, columns, True, reads_labels, scale)
             outputs = Predictions(columns, [probabilities], [labels] if reads_labels else None)
         rows = np.concatenate([fold.rows for fold in folds])
-        classifiers = replace(classifiers, shares=plan.shares)
+        classifiers = replace(classifiers, shares=plan.shares, own_models=_own_models(folds, items))
         pooled = cls(classifiers, prefit, items, rows, outputs, pick(items.sample_weight, rows))
         return pooled.reweighted(plan.row_weights)
 
@@ -149,11 +150,16 @@ class PooledFolds:
 
     @property
     def sampling(self) -> Sampling:
-        """The weights, strata and clusters of the rows."""
+        """The weights, strata, clusters and keys of the rows."""
         clusters = pick(self.items.groups, self.rows)
         if clusters is None and np.bincount(self.rows).max() > 1:
             clusters = self.rows  # An item that repeated splits test many times is still one item.
-        return Sampling(self.weights, pick(self.items.strata, self.rows), clusters)
+        return Sampling(
+            self.weights,
+            pick(self.items.strata, self.rows),
+            clusters,
+            pick(self.items.by, self.rows),
+        )
 
     def name_classes(self, labels: Any) -> Any:
         """Return the user's labels, or else all: a class that was never tested is then an error."""
@@ -164,8 +170,7 @@ class PooledFolds:
     def learn_errors(self, *, labels: Any, **options: Any) -> ErrorModel:
         """Return the error model of this test set. The options are those of `ErrorModel`."""
         y, outputs = self.items.y[self.rows], self.outputs
-        weights, strata, clusters = self.sampling
-        options |= {"sample_weight": weights, "strata": strata, "clusters": clusters}
+        options |= self.sampling._asdict()
         options["labels"] = self.name_classes(labels)
         if outputs.probabilities is None:
             return ErrorModel.from_predictions(y, outputs.predicted_labels(), **options)
@@ -198,3 +203,15 @@ class PooledFolds:
             "its own training rows, which say nothing of its errors on new items. Pass held-out "
             "rows, or cv=5 to retrain it by cross-fitting, or cv='prefit' if they are held out."
         )
+
+
+def _own_models(folds: list[Fold], items: FitData) -> Indices | None:
+    """Return the one fold model that tested each group and was not trained on it, or -1."""
+    keys = items.groups if items.by is None else items.by
+    if keys is None or len(folds) == 1 or not folds[0].was_trained:
+        return None
+    codes = read_keys(keys, len(items), "by")[1]
+    sizes = np.bincount(codes)
+    tested = np.array([np.bincount(codes[fold.rows], minlength=len(sizes)) for fold in folds])
+    is_whole = (tested.max(axis=0) == sizes) & (tested.sum(axis=0) == sizes)
+    return np.where(is_whole, tested.argmax(axis=0), -1)[tested.any(axis=0)]

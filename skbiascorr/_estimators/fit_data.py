@@ -27,6 +27,7 @@ class FitData:
     sample_weight: np.ndarray | None
     groups: np.ndarray | None
     strata: np.ndarray | None
+    by: np.ndarray | None
 
     @classmethod
     def check(
@@ -37,6 +38,7 @@ class FitData:
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        by: Any = None,
     ) -> FitData:
         """Check that everything has one value per item, before any classifier is trained."""
         if y is None:
@@ -55,7 +57,9 @@ class FitData:
         if sample_weight is not None and not sample_weight.any():
             raise ValueError("sample_weight is zero for every item. Give some of them weight.")
         groups, strata = _as_keys(groups, n_items, "groups"), _as_keys(strata, n_items, "strata")
-        return cls(X, classes, class_codes, sample_weight, groups, strata)
+        return cls(
+            X, classes, class_codes, sample_weight, groups, strata, _as_keys(by, n_items, "by")
+        )
 
     def __len__(self) -> int:
         return len(self.class_codes)
@@ -66,7 +70,9 @@ class FitData:
 
     def take(self, rows: np.ndarray) -> FitData:
         """Return the items at these positions. `classes` stays whole."""
-        metadata = (pick(values, rows) for values in (self.sample_weight, self.groups, self.strata))
+        metadata = (
+            pick(values, rows) for values in (self.sample_weight, self.groups, self.strata, self.by)
+        )
         return FitData(take_rows(self.X, rows), self.classes, self.class_codes[rows], *metadata)
 
 

@@ -117,6 +117,7 @@ default="auto"
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        by: Any = None,
     ) -> BiasCorrectedQuantifier:
         """Learn the classifier's error rates, training it by cross-fitting if need be.
 
@@ -132,6 +133,9 @@ default="auto"
             Clusters of dependent items. Folds keep each together, and intervals allow for them.
         strata : array-like of shape (n_items,), default=None
             A covariate that moves the error rates, which are then learned for each of its levels.
+        by : array-like of shape (n_items,) or frame, default=None
+            Each item's site, week or system, as `by` in `quantify`. The quantifier then learns how
+            much error rates differ between such groups, and folds keep each together.
 
         Returns
         -------
@@ -139,7 +143,9 @@ default="auto"
         """
         # A misspelt setting should not wait for the training to end.
         resolve_settings(self.method, self.test_set, self.shrinkage, has_probabilities=True)
-        items = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
+        items = FitData.check(
+            X, y, sample_weight=sample_weight, groups=groups, strata=strata, by=by
+        )
         (plan,) = plan_folds([self.estimator], self.cv, items, self.random_state)
         jobs = [delayed(run_fold)(self.estimator, items, each, self.method) for each in plan.splits]
         # A single fold stays in this process, where a shared classifier remains the user's own.

@@ -80,10 +80,12 @@ def quantify_samples(
     pool: FitData,
     samples: Sequence[np.ndarray],
     confidence_level: float | None = None,
+    keys: np.ndarray | None = None,
 ) -> SampleResults:
     """Quantify samples of a pool that was classified once, by models with these `shares`.
 
-    The intervals are NaN, and cost nothing, without a `confidence_level`.
+    The intervals are NaN, and cost nothing, without a `confidence_level`. With `keys`, the samples
+    are those natural groups in order. Otherwise only their class mix differs from the pool's.
     """
     if model.test_set == "from_target" and model.method == "reclassification":
         raise ValueError(
@@ -109,17 +111,18 @@ def quantify_samples(
         for start in range(0, chosen.sum(), batch_size):
             batch = np.flatnonzero(chosen)[start : start + batch_size]
             rows = np.concatenate([samples[sample] for sample in batch])
+            numbers = np.repeat(batch, [len(samples[sample]) for sample in batch])
             with warnings.catch_warnings():
                 # The errors that these warn of are being measured, against the true labels.
                 warnings.simplefilter("ignore", DriftWarning)
                 warnings.simplefilter("ignore", IdentifiabilityWarning)
                 result = model.quantify(
                     Classified(outputs.take(rows), Predictions.for_error_model, shares, source),
-                    by=np.repeat(batch, [len(samples[sample]) for sample in batch]),
+                    by=numbers if keys is None else keys[rows],
                     sample_weight=pick(pool.sample_weight, rows),
                     strata=pick(pool.strata, rows),
                     clusters=pick(pool.groups, rows),
-                    same_error_rates=True,
+                    same_error_rates=keys is None,
                 )
                 estimated_sizes[batch] = result.class_sizes
                 output_counts[batch] = result.output_counts[:, :n_classes]

@@ -133,6 +133,7 @@ class MaxDeterminantSelector(BaseQuantifier):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        by: Any = None,
     ) -> MaxDeterminantSelector:
         """Test every candidate, and keep the best one's quantifier.
 
@@ -144,7 +145,9 @@ class MaxDeterminantSelector(BaseQuantifier):
         """
         self._check_options()
         params, candidates = self._list_candidates()
-        items = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
+        items = FitData.check(
+            X, y, sample_weight=sample_weight, groups=groups, strata=strata, by=by
+        )
         use_one_hot = self.method == "auto" and any(map(has_scores, candidates))
 
         ratings: list[Rating] = []

@@ -36,10 +36,13 @@ def make_splits(cv: Any, items: FitData, random_state: Any) -> list[Split]:
             f"y looks continuous ({show(items.classes.tolist(), 3)}), and classifiers are trained "
             "on classes. Turn it into whole numbers or text."
         )
-    fewest = _count_scarcest_class(items)
+    groups = items.groups
+    if groups is None and items.by is not None and _splits_by_keys(cv, items):
+        groups = items.by
+    fewest = _count_scarcest_class(items, groups)
     if isinstance(cv, str) and cv == "auto":
         cv = min(DEFAULT_FOLDS, fewest)
-    seed, groups = DEFAULT_SEED if random_state is None else random_state, items.groups
+    seed = DEFAULT_SEED if random_state is None else random_state
     splitter = _make_splitter(cv, groups is not None, seed)
     if isinstance(cv, Integral) and groups is not None:
         # The splitter's own shuffle undoes its stratification in scikit-learn 1.6.
@@ -118,13 +121,25 @@ def _make_splitter(cv: Any, has_groups: bool, random_state: Any) -> Any:
     return check_cv(cv)
 
 
-def _count_scarcest_class(items: FitData) -> int:
+def _splits_by_keys(cv: Any, items: FitData) -> bool:
+    """Tell whether folds can hold out whole natural groups, as a new group is held out."""
+    if hasattr(cv, "get_metadata_routing"):
+        return bool(cv.get_metadata_routing().consumes("split", ["groups"]))
+    needed = cv if isinstance(cv, Integral) else 2
+    return isinstance(cv, str | Real) and bool(_class_spread(items, items.by).min() >= needed)
+
+
+def _class_spread(items: FitData, groups: np.ndarray | None) -> np.ndarray:
+    """Return the number of items, or of groups, that each class is spread over."""
+    codes = items.class_codes
+    if groups is not None:
+        codes = np.unique([codes, np.unique(groups, return_inverse=True)[1]], axis=1)[0]
+    return np.bincount(codes)
+
+
+def _count_scarcest_class(items: FitData, groups: np.ndarray | None) -> int:
     """Return the fewest items, or groups, that any class is spread over. It must be two."""
-    codes, unit = items.class_codes, "sample"
-    if items.groups is not None:
-        group_codes = np.unique(items.groups, return_inverse=True)[1]
-        codes, unit = np.unique([codes, group_codes], axis=1)[0], "group"
-    counts = np.bincount(codes)
+    counts, unit = _class_spread(items, groups), "sample" if groups is None else "group"
     if counts.min() < 2:
         raise ValueError(
             f"Class {show(items.classes[counts < 2].tolist())} has only one {unit}, which "

@@ -39,7 +39,12 @@ def warn_if_unweighted(estimator: Any) -> None:
 
 
 def _fit_arguments(estimator: Any, items: FitData) -> dict[str, np.ndarray]:
-    offered = {"sample_weight": items.sample_weight, "groups": items.groups, "strata": items.strata}
+    offered = {
+        "sample_weight": items.sample_weight,
+        "groups": items.groups,
+        "strata": items.strata,
+        "by": items.by,
+    }
     given = {name: values for name, values in offered.items() if values is not None}
     if get_config()["enable_metadata_routing"]:
         router = MetadataRouter(owner="the quantifier").add(

@@ -38,6 +38,13 @@ def as_floats(values: Any, name: str) -> Floats:
         raise ValueError(f"{name} must be numbers: {error}") from None
 
 
+def are_probabilities(outputs: Any) -> bool:
+    """Tell probabilities from labels, where no test set has shown which to expect."""
+    values = np.asarray(outputs)
+    is_table = values.ndim == 2 and values.shape[1] > 1
+    return is_table or (values.dtype.kind == "f" and bool((np.modf(values)[0] > 0).any()))
+
+
 def check_probabilities(values: Any, name: str) -> Floats:
     """Rows that sum to 1, or a single column for one of two classes."""
     probabilities = as_floats(values, name)

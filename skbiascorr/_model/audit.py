@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.checks import check_probabilities
+from .._inputs.checks import are_probabilities, check_probabilities
 from .._inputs.containers import number_values
 from .._inputs.groups import read_keys
 from .._inputs.labels import (
@@ -124,7 +124,7 @@ def quantify_audited(
         raise ValueError("labels holds no labels. Label a random sample of the items first.")
 
     layout = None
-    if _are_probabilities(outputs):
+    if are_probabilities(outputs):
         width = check_probabilities(outputs, "outputs").shape[1]
         known = true if y_pred is None else _union(true, factorize(y_pred, "y_pred")[0])
         layout = Columns.of_test_set(outputs, width, columns, classes, known)
@@ -173,15 +173,9 @@ def _union(first: Labels, second: Labels) -> Labels:
     return factorize(first.tolist() + second.tolist(), "labels")[0]
 
 
-def _are_probabilities(outputs: Any) -> bool:
-    values = np.asarray(outputs)
-    is_table = values.ndim == 2 and values.shape[1] > 1
-    return is_table or (values.dtype.kind == "f" and bool((np.modf(values)[0] > 0).any()))
-
-
 def _decide(outputs: Any) -> tuple[Indices, Floats]:
     """Each item's output, and its probability."""
-    if _are_probabilities(outputs):
+    if are_probabilities(outputs):
         probabilities = check_probabilities(outputs, "outputs")
         if probabilities.shape[1] == 1:
             probabilities = np.hstack([1 - probabilities, probabilities])

@@ -13,6 +13,7 @@ from dask.delayed import Delayed, delayed
 from .._inputs.checks import check_length, check_weights
 from .._inputs.groups import Groups, key_columns
 from .._inputs.rows import count_rows, take_rows
+from .._statistics.arrays import Indices
 from .._statistics.target import InMemoryItems, Items, Sums, Target
 from .output_encoder import OutputEncoder
 from .partitions import combine, join_rows, share, split_alike
@@ -50,8 +51,12 @@ def assemble_partitions(
         verdicts = (delayed(OutputEncoder.are_probabilities)(shared, p) for p, _ in partitions)
         are_probabilities = any(dask.compute(*verdicts))
 
-    reading = Reading(replace(target, items=None), encoder, known, scores, are_probabilities)
-    return _number(encoder, known)[0], Target.of_items(Partitions(partitions, reading))
+    groups = _number(encoder, known)[0]
+    matches = encoder.match(groups)
+    reading = Reading(
+        replace(target, items=None), encoder, known, matches, scores, are_probabilities
+    )
+    return groups, replace(Target.of_items(Partitions(partitions, reading)), matches=matches)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ class Reading:
     target: Classified
     encoder: OutputEncoder
     known: Keys  # of one item from each block
+    matches: Indices | None
     scores: str | None
     are_probabilities: bool
     poolings: tuple[int, ...] = ()
@@ -85,7 +91,7 @@ class Reading:
             check_length(blocks, n_items, "by" if "by" in self.known else "strata")
         weights = check_weights(companions.get("sample_weight"), n_items)
         folds = [replace(items, shape=shape, blocks=blocks, weights=weights) for items in folds]
-        return InMemoryItems(folds, self.target.shares)
+        return self.target.in_memory(folds, self.matches)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.checks import check_flag, check_option
-from .._inputs.groups import Groups, match_groups
+from .._inputs.groups import Groups
 from .._inputs.labels import Labels, positions, show
 from .._inputs.rows import is_dask
 from .._inputs.tables import read_confusion, read_counts
@@ -225,12 +225,13 @@ class ErrorModel(Versioned):
             same_error_rates=check_flag(same_error_rates, "same_error_rates"),
             pool_groups=check_flag(pool_groups, "pool_groups"),
         )
+        encoder = replace(self._encoder, keys=None) if same_error_rates else self._encoder
         if is_dask(target.items):
             from .dask_target import assemble_partitions
 
-            partitions = assemble_partitions(target, self._encoder, scores, **options)
+            partitions = assemble_partitions(target, encoder, scores, **options)
             return self._answer(settings, *partitions)
-        return self._answer(settings, *assemble(target, self._encoder, scores, **options))
+        return self._answer(settings, *assemble(target, encoder, scores, **options))
 
     def quantify_counts(
         self, counts: Any, *, item_size: float = 1, same_error_rates: bool = False
@@ -255,12 +256,16 @@ class ErrorModel(Versioned):
                 "This model has error rates for each stratum, and counts do not say which stratum "
                 "they are from. Use quantify(outputs, strata=...)."
             )
-        encoder = self._encoder
+        encoder = replace(self._encoder, keys=None) if same_error_rates else self._encoder
         groups, table = read_counts(counts, encoder.outputs, len(encoder.classes))
         table = table if len(table) else np.zeros((1, table.shape[1]))
         flag = check_flag(same_error_rates, "same_error_rates")
         settings = self._settings._replace(same_error_rates=flag)
-        return self._answer(settings, groups, Target(Tally.of_counts(table, item_size)))
+        return self._answer(
+            settings,
+            groups,
+            Target(Tally.of_counts(table, item_size), matches=encoder.match(groups)),
+        )
 
     def plan_labels(
         self,
@@ -387,13 +392,8 @@ class ErrorModel(Versioned):
         clusters_are_groups: bool = False,
     ) -> Quantification:
         encoder, sample = self._encoder, self._sample
-        if clusters_are_groups and sample.keys is None and sample.clusters is not None:
+        if clusters_are_groups and encoder.keys_are_clusters and not settings.same_error_rates:
             sample = replace(sample, keys=sample.clusters, clusters=None)
-        if groups is not None:
-            matches = np.full(max(len(groups), 1), -1)
-            if sample.keys is not None and encoder.keys is not None and len(groups):
-                matches = match_groups(groups, encoder.keys)
-            target = replace(target, matches=matches)
         describes_whole = settings.automatic and settings.from_target and sample.keys is None
         if describes_whole and len(target.output_counts) > 1 and not target.audited:
             raise ValueError(

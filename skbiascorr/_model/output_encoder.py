@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.checks import check_length, check_probabilities
-from .._inputs.groups import Groups
+from .._inputs.groups import Groups, match_groups
 from .._inputs.labels import Labels, encode, positions
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
@@ -30,6 +30,7 @@ class OutputEncoder:
     binning: Binning | None = None
     strata: Labels | None = None  # the levels that the test set had
     keys: Groups | None = None  # the same for its `by`, or else for its clusters
+    keys_are_clusters: bool = False
 
     @property
     def columns(self) -> Labels | None:
@@ -72,6 +73,18 @@ class OutputEncoder:
         if self.binning is None:
             return Items(shape, codes, values)
         return Items(shape, codes, values, self.binning(codes, confidence), self.binning.n_bins)
+
+    def match(self, groups: Groups | None, clusters_are_groups: bool = False) -> Indices | None:
+        """The position of each of a target's groups among the test set's, or -1."""
+        if groups is None:
+            return None
+        if (
+            self.keys is None
+            or not len(groups)
+            or (self.keys_are_clusters and not clusters_are_groups)
+        ):
+            return np.full(max(len(groups), 1), -1)
+        return match_groups(groups, self.keys)
 
     def decide(self, probabilities: Floats) -> tuple[Indices, Floats]:
         """Each item's most probable output, and that probability."""

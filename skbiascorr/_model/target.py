@@ -27,6 +27,22 @@ class Classified:
     pool: tuple[Any, Any] | None = (
         None  # the labels and strata that it was drawn from, with repeats
     )
+    own_models: Indices | None = None  # that each of the test set's groups was held out from, or -1
+
+    def in_memory(self, folds: list[Items], matches: Indices | None) -> InMemoryItems:
+        """A group's own labels describe the model that it was held out from, and not the others."""
+        if self.own_models is None or matches is None or matches.max() < 0:
+            return InMemoryItems(folds, self.shares)
+        models = np.where(matches < 0, -1, self.own_models[matches])
+        models = models[folds[0].block_of_item // folds[0].shape[1]]
+        for name in ("outputs", "scores", "bins"):
+            if getattr(folds[0], name) is not None:
+                columns = np.stack([getattr(items, name) for items in folds])
+                rows = np.flatnonzero(models >= 0)
+                columns[:, rows] = columns[models[rows], rows]
+                pairs = zip(folds, columns, strict=True)
+                folds = [replace(items, **{name: column}) for items, column in pairs]
+        return InMemoryItems(folds, self.shares)
 
 
 def read_folds(
@@ -78,7 +94,8 @@ def assemble(
         replace(items, shape=shape, blocks=blocks, weights=weights, clusters=clusters, truth=truth)
         for items in folds
     ]
-    assembled = Target.of_items(InMemoryItems(folds, target.shares))
+    matches = encoder.match(groups, clusters_are_groups)
+    assembled = replace(Target.of_items(target.in_memory(folds, matches)), matches=matches)
     if target.pool is not None:
         assembled = replace(assembled, pool_sizes=_count_pool(*target.pool, encoder, shape[1]))
     return groups, assembled, clusters_are_groups

@@ -95,15 +95,12 @@ def _recalibrated(
     encoder: OutputEncoder, sample: LabelledSample, probabilities: Floats, to_test_mix: bool
 ) -> OutputEncoder:
     assert encoder.columns is not None
-    weights = sample.effective_counts
-    if sample.clusters is not None:  # copies of an item are no further evidence
-        weights = weights / np.sqrt(np.bincount(sample.clusters)[sample.clusters].mean())
     recalibration = fit_recalibration(
         probabilities,
         sample.classes.astype(np.intp, copy=False),
         len(encoder.classes),
         positions(encoder.columns, encoder.classes).astype(np.intp, copy=False),
-        weights,
+        sample.effective_counts.astype(float),
     )
     if to_test_mix:
         biases = recalibration.biases + np.log(recalibration.class_shares)
@@ -123,10 +120,10 @@ def _with_sampling(
         encoder = replace(encoder, strata=groups.index)
     if sampling.clusters is not None:
         groups, clusters = read_keys(sampling.clusters, n_items, "clusters")
-        encoder = replace(encoder, keys=groups)
+        encoder = replace(encoder, keys=groups, keys_are_clusters=True)
     if sampling.by is not None:
         groups, keys = read_keys(sampling.by, n_items, "by")
-        encoder = replace(encoder, keys=groups)
+        encoder = replace(encoder, keys=groups, keys_are_clusters=False)
         clusters = None if are_same_groups(clusters, keys) else clusters
     shape = len(encoder.classes), len(encoder.outputs)
     sample = LabelledSample(

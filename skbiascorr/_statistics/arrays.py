@@ -10,6 +10,7 @@ Floats = NDArray[np.floating]
 Indices = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
+DIGITS = 6  # beyond these, a fraction of an item is floating-point noise
 _CELLS_PER_BATCH = 2**20
 
 
@@ -59,6 +60,14 @@ def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | N
         return (weights @ rows)[None]
     members = sparse.csc_array((weights, index, np.arange(len(rows) + 1)), (length, len(rows)))
     return members @ rows
+
+
+def apportion(values: Floats, axis: int = -1) -> Indices:
+    """Round by largest remainders, which keeps the sums along an axis."""
+    whole, remainders = np.divmod(values.round(DIGITS), 1)
+    spare = np.rint((values - whole).sum(axis=axis, keepdims=True))
+    ranks = np.argsort(-remainders, axis=axis, kind="stable").argsort(axis=axis)
+    return (whole + (ranks < spare)).astype(np.intp)
 
 
 def vote(labels: Sequence[np.ndarray], shares: Floats | None = None) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,7 +40,9 @@ class Items:
         return self.block_of_item * np.intp(self.shape[2]) + self.outputs
 
     def select(self, rows: Indices) -> "Items":
-        columns = {name: c[rows] for name, c in vars(self).items() if isinstance(c, np.ndarray)}
+        columns: dict[str, Any] = {
+            name: c[rows] for name, c in vars(self).items() if isinstance(c, np.ndarray)
+        }
         return replace(self, **columns)
 
     def histogram(self, columns: Indices, width: int, weights: Floats | None) -> Floats:

@@ -15,9 +15,10 @@ from .._estimators.jobs import run_jobs
 from .._estimators.sampled_targets import SampleResults
 from .._estimators.splits import DEFAULT_SEED, Split, make_splits
 from .._estimators.training import train_copy
-from .._inputs.checks import normal_quantile
+from .._inputs.checks import are_probabilities, normal_quantile
+from .._model.error_model import ErrorModel
 from ._metrics import distance_outside
-from ._protocols import SamplingProtocol, check_protocol
+from ._protocols import GroupsProtocol, SamplingProtocol, check_protocol
 from ._scoring import INTERVAL_METRICS, POINT_METRICS, measure, run_protocol
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def cross_validate_quantifier(
     cv: Any = 5,
     groups: ArrayLike | None = None,
     strata: ArrayLike | None = None,
+    by: Any = None,
     confidence_level: float = 0.95,
     n_jobs: int | None = None,
     random_state: Any = None,
@@ -44,19 +46,23 @@ def cross_validate_quantifier(
 
     Parameters
     ----------
-    estimator : estimator
+    estimator : estimator or None
         A quantifier or selector, or a pipeline or search that ends in one. A fitted classifier
-        inside it stays as it is, and must not have been trained on `X`.
+        inside it stays as it is, and must not have been trained on `X`. With None, `X` is a
+        classifier's saved labels or probabilities, and each fold builds an `ErrorModel`.
     X : array-like, sparse matrix, frame or list, with n_items rows
     y : array-like of shape (n_items,)
     protocol : SamplingProtocol, default=None
-        How targets are drawn from each held-out fold. By default, `DirichletProtocol()`.
+        How targets are drawn from each held-out fold. By default, `DirichletProtocol()`, or
+        `GroupsProtocol()` with `by`.
     cv : int, float, splitter or list of splits, default=5
         A number of stratified folds, a fraction to hold out once, or the splits themselves.
     groups : array-like of shape (n_items,), default=None
         Clusters of dependent items. They reach the splitter, the quantifier and the protocol.
     strata : array-like of shape (n_items,), default=None
         A covariate for each of whose levels the quantifier learns error rates.
+    by : array-like of shape (n_items,) or frame, default=None
+        Natural groups, such as sites. The quantifier learns from some, and is tested on the others.
     confidence_level : float, default=0.95
     n_jobs : int, default=None
         How many folds to run at once. It does not change the result.
@@ -90,9 +96,9 @@ def cross_validate_quantifier(
     """
     import pandas as pd
 
-    protocol = check_protocol(protocol)
+    protocol = GroupsProtocol() if protocol is None and by is not None else check_protocol(protocol)
     normal_quantile(confidence_level)  # Refuses a level such as 95.
-    items = FitData.check(X, y, groups=groups, strata=strata)
+    items = FitData.check(X, y, groups=groups, strata=strata, by=by)
     random_state = DEFAULT_SEED if random_state is None else random_state
     splits = make_splits(cv, items, random_state)
     seeds = check_random_state(random_state).randint(2**31 - 1, size=len(splits))
@@ -142,6 +148,12 @@ def summarize_errors(table: pd.DataFrame, *, confidence_level: float = 0.95) -> 
     )
 
 
+def _learn_outputs(items: FitData) -> ErrorModel:
+    is_scored = are_probabilities(items.X)
+    learn: Any = ErrorModel.from_probabilities if is_scored else ErrorModel.from_predictions
+    return learn(items.y, items.X, strata=items.strata, clusters=items.groups, by=items.by)
+
+
 def _evaluate_fold(
     estimator: Any,
     items: FitData,
@@ -151,7 +163,8 @@ def _evaluate_fold(
     seed: int,
 ) -> dict[str, np.ndarray]:
     train, test = split
-    fitted = train_copy(estimator, items.take(train))
+    labelled = items.take(train)
+    fitted = _learn_outputs(labelled) if estimator is None else train_copy(estimator, labelled)
     classes, results = run_protocol(fitted, items.take(test), protocol, confidence_level, seed)
     true = results.true_sizes
     low, high = np.moveaxis(results.intervals, -1, 0)

@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._estimators.base import classifiers_of
+from .._estimators.classifiers import Predictions
 from .._estimators.fit_data import FitData
 from .._estimators.pipelines import find_quantifier
 from .._estimators.sampled_targets import SampleResults, quantify_samples
 from .._estimators.scores import transform
 from .._inputs.checks import normal_quantile
+from .._model.error_model import ErrorModel
 from . import _metrics
-from ._protocols import SamplingProtocol, check_protocol
+from ._protocols import GroupsProtocol, SamplingProtocol, check_protocol
 
 Metric = Callable[..., float]
 
@@ -59,7 +61,7 @@ def make_quantification_scorer(
     -------
     callable
         `scorer(estimator, X, y)`, for any estimator that `skbiascorr.quantify` takes. With
-        metadata routing, it also receives `sample_weight`, `groups` and `strata`.
+        metadata routing, it also receives `sample_weight`, `groups`, `strata` and `by`.
 
     Examples
     --------
@@ -101,8 +103,9 @@ class QuantificationScorer:
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        by: Any = None,
     ) -> float:
-        pool = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata)
+        pool = FitData.check(X, y, sample_weight=sample_weight, groups=groups, strata=strata, by=by)
         level = self.confidence_level if self.metric in INTERVAL_METRICS else None
         _, results = run_protocol(estimator, pool, self.protocol, level, self.random_state)
         value = measure(self.metric, results, self.confidence_level)
@@ -111,7 +114,7 @@ class QuantificationScorer:
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask for whatever says how the held-out items were sampled."""
         request = MetadataRequest(owner=type(self).__name__)
-        for name in ("sample_weight", "groups", "strata"):
+        for name in ("sample_weight", "groups", "strata", "by"):
             request.score.add_request(param=name, alias=True)
         return request
 
@@ -123,15 +126,23 @@ def run_protocol(
     confidence_level: float | None,
     seed: int,
 ) -> tuple[Any, SampleResults]:
-    """Classify the pool once, and return the classes and the results for samples of it."""
-    quantifier, steps = find_quantifier(estimator)
-    samples = protocol.draw(pool.y, groups=pool.groups, random_state=seed)
-    classifiers = classifiers_of(quantifier)
-    outputs = classifiers.classify(transform(steps, pool.X), quantifier.verbose)
-    results = quantify_samples(
-        quantifier.error_model_, outputs, classifiers.shares, pool, samples, confidence_level
-    )
-    return quantifier.classes_, results
+    """Classify the pool once, and return the classes and the results for samples of it.
+
+    For an `ErrorModel`, the pool's `X` holds the outputs already.
+    """
+    groups = pool.groups if pool.by is None else pool.by
+    samples = protocol.draw(pool.y, groups=groups, random_state=seed)
+    if isinstance(estimator, ErrorModel):
+        model, shares = estimator, None
+        outputs = Predictions(model.outputs, [pool.X], None)
+    else:
+        quantifier, steps = find_quantifier(estimator)
+        model, classifiers = quantifier.error_model_, classifiers_of(quantifier)
+        outputs = classifiers.classify(transform(steps, pool.X), quantifier.verbose)
+        shares = classifiers.shares
+    keys = groups if isinstance(protocol, GroupsProtocol) else None
+    results = quantify_samples(model, outputs, shares, pool, samples, confidence_level, keys)
+    return model.classes, results
 
 
 def measure(metric: Metric, results: SampleResults, confidence_level: float) -> float:

@@ -94,7 +94,9 @@ def test_full_shrinkage_gives_the_uncorrected_counts():
 def test_target_options_reach_the_error_model(quantifier):
     halves = np.arange(2000) // 1000
     assert_allclose(
-        quantifier.confidence_intervals(X_TARGET, by=halves, confidence_level=0.9)[1],
+        quantifier.confidence_intervals(
+            X_TARGET, by=halves, same_error_rates=True, confidence_level=0.9
+        )[1],
         quantifier.confidence_intervals(X_TARGET[1000:], confidence_level=0.9),
     )
     weighted = quantifier.predict_class_sizes(X_TARGET, sample_weight=np.full(2000, 3.0))

@@ -34,9 +34,9 @@ def test_rows_hold_what_the_folds_quantifier_says_of_each_group():
         QUANTIFIER, X, Y, protocol=GroupsProtocol(), cv=GroupKFold(2), groups=groups, strata=strata
     )
     train, test = list(GroupKFold(2).split(X, Y, groups))[1]
-    fitted = clone(QUANTIFIER).fit(X[train], Y[train], groups=groups[train], strata=strata[train])
+    fitted = clone(QUANTIFIER).fit(X[train], Y[train], by=groups[train], strata=strata[train])
     rows = groups == groups[test].min()
-    result = fitted.quantify(X[rows], strata=strata[rows], clusters=groups[rows])
+    result = fitted.quantify(X[test], strata=strata[test], by=groups[test])[groups[test].min()]
     first = table.query("fold == 1 and sample == 0")
     assert len(table) == 40 * 2
     assert_allclose(first["true_size"], np.bincount(Y[rows]))

@@ -124,7 +124,8 @@ def fit_groups(classes: Indices, rows: Rows, context: Context) -> GroupModel:
     priors = [_SLOPE_PRIOR, _CONTEXT_PRIOR, _SHIFT_PRIOR]
     priors += [_BIAS_PRIOR] * n_classes + [_CLASS_CONTEXT_PRIOR] * n_classes
     typical = _TYPICAL_EFFECT**2 * np.append(np.ones(n_classes), _TYPICAL_SLOPE_RATIO**2)
-    return _fit(classes, rows, context, *np.transpose(priors), typical)
+    means, spreads = np.transpose(priors)
+    return _fit(classes, rows, context, means, spreads, typical)
 
 
 def typical_effects(context: Context) -> Effects:
@@ -190,7 +191,8 @@ def _fit(
     observed = np.zeros((n_groups, width - 1))
     np.add.at(observed, (rows.groups, classes), rows.counts)
     parameters, effects = means.copy(), np.zeros((n_groups, width))
-    variances, scales = typical, np.ones(n_groups)
+    variances = typical
+    scales: Floats = np.ones(n_groups)
 
     for steps_left in reversed(range(_MAX_STEPS)):
         coefficients = design @ parameters + effects

@@ -39,7 +39,9 @@ def learn_reference(sample: LabelledSample, n_strata: int, calibrated: bool) -> 
     else:
         classes = sample.classes.astype(np.intp)
         own = np.arange(n_classes)
-        recalibration = fit_recalibration(sample.scores, classes, n_classes, own, counts)
+        recalibration = fit_recalibration(
+            sample.scores, classes, n_classes, own, counts.astype(float)
+        )
         table = np.tile(recalibration.class_shares, (n_outputs, 1))
     table = np.tile(table, (n_strata, 1))
     if n_strata > 1:  # each stratum's labels tilt the pooled probabilities

@@ -1,10 +1,8 @@
-"""Draw an audit, and allow for the cells of the target that it misses."""
+"""Draw an audit."""
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio
-
-_MOST_EXPECTED = 5  # a random sample misses a cell with more labels due under 1% of the time
+from ..arrays import Flags, Floats, Indices
 
 
 def draw_audit(
@@ -25,31 +23,6 @@ def draw_audit(
     # Even steps from a random start spread the labels from the least to the most confident items.
     starts = rng.integers(np.bincount(cells))[cells]
     return (ranks * quotas + starts) % counts < quotas
-
-
-def carry_over(counts: Floats, items: Floats, labelled: Floats) -> tuple[Floats, Floats]:
-    """The weight that each labelled cell stands for, and the weight for which none stands.
-
-    Arrays have the axes (groups, strata, outputs, 1). A cell that a random sample missed by chance
-    is carried by the labelled cells of its stratum, or else of its group. Those that were likeliest
-    to be missed themselves carry the most, as in the Horvitz-Thompson estimator.
-    """
-    carried, missing = counts * (labelled > 0), counts * (labelled == 0)
-    for axes in ((2,), (1, 2)):
-        expected = items * ratio(labelled.sum(axes, keepdims=True), items.sum(axes, keepdims=True))
-        chance = np.exp(-np.minimum(expected, 100))
-        taken = missing * _missed_by_chance(missing > 0, expected, axes)
-        claims = carried * ratio(chance, 1 - chance)
-        shares = ratio(claims, claims.sum(axes, keepdims=True))
-        carried, missing = carried + shares * taken.sum(axes, keepdims=True), missing - taken
-    return carried, missing
-
-
-def _missed_by_chance(missed: Flags, expected: Floats, axes: tuple[int, ...]) -> Flags:
-    """Tell bad luck from a part of the target that was left out, by cell and in their number."""
-    due = (np.exp(-expected) * (expected > 0)).sum(axes, keepdims=True)
-    are_few = missed.sum(axes, keepdims=True) <= due + 3 * np.sqrt(due) + 1
-    return are_few & (expected > 0) & (expected < _MOST_EXPECTED)
 
 
 def _ranks(groups: Indices, *keys: Floats) -> Indices:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Indices, ratio
-from ..review.rounding import apportion
+from ..arrays import Floats, Indices, apportion, ratio
 from ..samples import LabelledSample
 from ..target import Items, Source, Sums, Tally, Target
 

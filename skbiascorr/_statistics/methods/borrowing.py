@@ -110,7 +110,7 @@ def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: b
     expanded = _expanded(rows._replace(groups=groups), sample, expansion, clustering)
     own = OwnLabels(
         sample.classes[groups >= 0],
-        Rows(*(column[groups >= 0] for column in expanded)),
+        Rows._make(np.compress(groups >= 0, np.asarray(column), axis=0) for column in expanded),
         Effects(*(part[matches] for part in model.own_effects())),
     )
     estimate = NaturalGroups(target, reference, effects, _labels(sample), own, clustering)

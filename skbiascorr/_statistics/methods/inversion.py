@@ -209,14 +209,14 @@ class Inversion(Estimate):
         )
         # The terms are those of an average group, whose variance is then made exact.
         used = np.flatnonzero(group_weights) if group_weights.any() else np.arange(1)
-        presence = np.abs(group_weights) * (self.total + self.item_size)[:, 0]
+        presence: Floats = np.abs(group_weights) * (self.total + self.item_size)[:, 0]
         presence = ratio(presence, presence.sum())
         average: list[Floats] = [np.zeros(1)] * len(Moments._fields)
         from_target: Floats = np.zeros(len(weights))
         for groups in self._batches(used):
             moments = self.features.moments(self.inverse, weights, groups, exposure.total)
             parts = (weighted_sum(presence[groups], term) for term in moments)
-            average = [so_far + part for so_far, part in zip(average, parts, strict=True)]
+            average = list(map(np.add, average, parts))
             own = of_groups(effects.target, groups) * multiply(moments.variances, squares[groups])
             from_target = from_target + squared[groups] @ own
         from_test, test_effect = effects.contrast(group_weights, self.unconstrained)
@@ -253,7 +253,9 @@ class Inversion(Estimate):
         return ratio(joint, joint.sum(axis=1, keepdims=True), 1 / joint.shape[1])
 
     def misfit(self, exact: bool) -> Misfit | None:
-        return self._drift and (self._drift.misfit if exact else self._drift.bound)
+        if self._drift is None:
+            return None
+        return self._drift.misfit if exact else self._drift.bound
 
     @cached_property
     def _drift(self) -> DriftTest | None:

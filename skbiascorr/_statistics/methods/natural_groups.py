@@ -86,7 +86,7 @@ class NaturalGroups(Estimate):
         covariance = self._sums.noise + derivatives @ effects.covariance @ derivatives.mT
         self._model = GroupSizes(self._sums.sizes, covariance, derivatives @ effects.loadings)
 
-        self._raw_weight = _raw_count_weight(self._model, cells)
+        self._raw_weight = 0.0 if own_labels is None else _raw_count_weight(self._model, cells)
         self._open = self._towards_raw(cells, np.arange(cells.shape[2]))
         self.sizes = self.unconstrained = (self._open + self._known).sum(axis=(1, 2))
 
@@ -277,8 +277,9 @@ def _known_cells(target: Target, n_classes: int) -> Floats:
         return np.zeros((*shape[:1], 1, shape[2], n_classes))
     (items,) = target.folds
     assert items.truth is not None
-    audited = items.select(np.flatnonzero(items.truth >= 0))
-    cells = np.bincount(audited.cells * n_classes + audited.truth, audited.weights, np.prod(shape))
+    audited = items.truth >= 0
+    weights = None if items.weights is None else items.weights[audited]
+    cells = np.bincount((items.cells * n_classes + items.truth)[audited], weights, np.prod(shape))
     return cells.reshape(shape).astype(float)
 
 

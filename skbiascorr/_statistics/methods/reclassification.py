@@ -8,10 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices, ratio, rescale, sum_by
+from ..arrays import Flags, Floats, Indices, ratio, rescale, sum_by
 from ..decomposition import close_gaps
 from ..design_effects import labelled_clustering, split_effects
-from ..labelling.audit import carry_over
 from ..limits import Linear, skew_slope
 from ..samples import LabelledSample
 from ..target import Items, Sums, Target
@@ -19,6 +18,7 @@ from .estimate import Estimate
 from .regression import regress
 
 _STRATA, _CELLS = (-3,), (-3, -2)
+_MOST_EXPECTED = 5  # a random sample misses a cell with more labels due under 1% of the time
 
 
 class Reclassification(Estimate):
@@ -54,7 +54,7 @@ class Reclassification(Estimate):
 
         self._carried, missing = counts * (fit.items > 0), counts * (fit.items == 0)
         if self._is_audit:
-            self._carried, missing = carry_over(counts, self._items, fit.items)
+            self._carried, missing = _carry_over(counts, self._items, fit.items)
         self._score_gap: Floats = np.zeros(sample.shape[0])
         if sample.scores is not None:
             mean_scores = ratio(target.add_up(_sum_scores)[0], counts)
@@ -223,6 +223,31 @@ class Reclassification(Estimate):
             )
         effects = split_effects(labelled, self.target, fit.shares @ class_weights.T)
         return tuple(effect[:, None, None] for effect in effects)
+
+
+def _carry_over(counts: Floats, items: Floats, labelled: Floats) -> tuple[Floats, Floats]:
+    """The weight that each labelled cell stands for, and the weight for which none stands.
+
+    Arrays have the axes (groups, strata, outputs, 1). A cell that a random sample missed by chance
+    is carried by the labelled cells of its stratum, or else of its group. Those that were likeliest
+    to be missed themselves carry the most, as in the Horvitz-Thompson estimator.
+    """
+    carried, missing = counts * (labelled > 0), counts * (labelled == 0)
+    for axes in ((2,), (1, 2)):
+        expected = items * ratio(labelled.sum(axes, keepdims=True), items.sum(axes, keepdims=True))
+        chance = np.exp(-np.minimum(expected, 100))
+        taken = missing * _missed_by_chance(missing > 0, expected, axes)
+        claims = carried * ratio(chance, 1 - chance)
+        shares = ratio(claims, claims.sum(axes, keepdims=True))
+        carried, missing = carried + shares * taken.sum(axes, keepdims=True), missing - taken
+    return carried, missing
+
+
+def _missed_by_chance(missed: Flags, expected: Floats, axes: tuple[int, ...]) -> Flags:
+    """Tell bad luck from a part of the target that was left out, by cell and in their number."""
+    due = (np.exp(-expected) * (expected > 0)).sum(axes, keepdims=True)
+    are_few = missed.sum(axes, keepdims=True) <= due + 3 * np.sqrt(due) + 1
+    return are_few & (expected > 0) & (expected < _MOST_EXPECTED)
 
 
 def _sum_scores(items: Items) -> Sums:

@@ -4,17 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
-from ..arrays import Flags, Floats, Indices
-
-_DIGITS = 6  # beyond these, a fraction is floating-point noise
-
-
-def apportion(values: Floats, axis: int = -1) -> Indices:
-    """Round by largest remainders, which keeps the sums along an axis."""
-    whole, remainders = np.divmod(values.round(_DIGITS), 1)
-    spare = np.rint((values - whole).sum(axis=axis, keepdims=True))
-    ranks = np.argsort(-remainders, axis=axis, kind="stable").argsort(axis=axis)
-    return (whole + (ranks < spare)).astype(np.intp)
+from ..arrays import DIGITS, Flags, Floats, Indices, apportion
 
 
 def round_tables(tables: Floats) -> Indices:
@@ -24,13 +14,13 @@ def round_tables(tables: Floats) -> Indices:
     """
     cells, sums = apportion(tables, axis=1), tables.sum(axis=2)
     nearest = apportion(sums)
-    lowest, highest = np.floor(sums.round(_DIGITS)), np.ceil(sums.round(_DIGITS))
+    lowest, highest = np.floor(sums.round(DIGITS)), np.ceil(sums.round(DIGITS))
     # Aim at the nearest sums, through the cells that mind least, and then settle for either side.
     for goal, tolerance in ((nearest, 0.75), (nearest, 0.97), (highest, 1), (lowest, 1)):
         excess = (cells.sum(axis=2) - goal).astype(np.intp)
         open_ = np.flatnonzero((excess > 0).any(axis=1) & (excess < 0).any(axis=1))
         if len(open_):
-            error = (cells[open_] - tables[open_]).round(_DIGITS)
+            error = (cells[open_] - tables[open_]).round(DIGITS)
             cells[open_] += _shift(excess[open_], 1 - error < tolerance, 1 + error < tolerance)
     return cells
 
