@@ -35,7 +35,7 @@ def answers(model, outputs, classes, groups, rng) -> dict[str, np.ndarray]:
     for name, rows in zip(OURS, (selected, np.concatenate(drawn)), strict=True):
         audit = np.full(len(classes), np.nan)
         audit[rows] = classes[rows]
-        result = model.quantify(outputs, by=groups, audit=audit)
+        result = model.quantify(outputs, by=groups, audit=audit, pool_groups=False)
         found[name] = np.dstack([result.proportions, result.confidence_intervals(of="proportions")])
     for rows, labelled in zip(members, drawn, strict=True):
         truth, rest = one_hot[classes[labelled]], scores[np.setdiff1d(rows, labelled)]

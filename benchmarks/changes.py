@@ -68,7 +68,7 @@ def coverage(pool: Pool, fitted: dict, rng: np.random.Generator) -> Iterator[dic
         probabilities, groups = classified(pool, sizes, rng)
         watched = slice(-1, None) if kind == "rare class" else slice(None)
         for name, model in fitted.items():
-            result = model.quantify(probabilities, by=groups)
+            result = model.quantify(probabilities, by=groups, same_error_rates=True)
             for (question, of), scope in product(QUESTIONS, ("sample", "population")):
                 keys = (0, len(sizes) - 1) if question == "change" else ()
                 answer = getattr(result, question)(*keys, of=of, scope=scope)
@@ -93,7 +93,7 @@ def false_alarms(pool: Pool, fitted: dict, rng: np.random.Generator) -> Iterator
     sizes[:, x], sizes[:, y] = (3_000, 9_000), 500
     probabilities, groups = classified(pool, sizes, rng)
     for name, model in fitted.items():
-        result = model.quantify(probabilities, by=groups)
+        result = model.quantify(probabilities, by=groups, same_error_rates=True)
         yield {"input": name, "alarm": result.change(0, 1).pvalues[y] < 0.05}
     before, after = result.output_counts[:, y]
     is_changed = abs(after - before) > norm.ppf(0.975) * np.sqrt(after + before)
@@ -109,7 +109,7 @@ def widths(
         sizes = np.ceil(multiple * items_per_class * spread).astype(int)
         probabilities, groups = classified(pool, sizes, rng)
         for name, model in fitted.items():
-            result = model.quantify(probabilities, by=groups)
+            result = model.quantify(probabilities, by=groups, same_error_rates=True)
             independent = np.hypot(*np.ptp(result.confidence_intervals(), axis=-1))
             shared = np.ptp(result.change(0, 1).confidence_intervals(), axis=-1)
             yield {"input": name, "multiple": multiple, "ratio": np.mean(shared / independent)}

@@ -93,6 +93,7 @@ def series(rng, kind, in_bursts=False, last_skill=2.0, n_audited=0):
     target, by = join(parts)
     model = learn(test, kind, clusters=test.bursts if bursts else None)
     options = {"clusters": target.bursts} if bursts else {}
+    options["same_error_rates"] = last_skill == 2.0
     if n_audited:
         rows = select_audit(outputs(target, kind), n_audited, by=by, random_state=rng)
         options["audit"] = audit_of(target, rows)
@@ -108,7 +109,9 @@ def stratified(rng, kind, n_hard=600):
     parts, strata = zip(*(join([easy(m, 1000 - n), hard(m, n)]) for m, n in pairs), strict=True)
     target, by = join(parts)
     model = learn(test, kind, strata=test_strata)
-    result = model.quantify(outputs(target, kind), by=by, strata=np.concatenate(strata))
+    result = model.quantify(
+        outputs(target, kind), by=by, strata=np.concatenate(strata), same_error_rates=True
+    )
     return over_time(result, parts, mixes)
 
 

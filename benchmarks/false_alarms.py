@@ -29,11 +29,11 @@ def run_case(pool: Pool, items_per_class: int, repeats: range) -> dict:
         outputs = pool.probabilities[np.concatenate([target.rows for target in targets])]
         by = np.repeat(np.arange(len(targets)), [len(target.rows) for target in targets])
         truth = np.array([target.class_sizes / len(target.rows) for target in targets])
-        result = unwidened = model.quantify(outputs, by=by)
+        result = unwidened = model.quantify(outputs, by=by, same_error_rates=True)
         if (result.drift_pvalue < 0.05).any():
             # No option turns the widening off, so the comparison sets its level to zero.
             with patch("skbiascorr._statistics.methods.inversion.LEVEL", 0.0):
-                unwidened = model.quantify(outputs, by=by)
+                unwidened = model.quantify(outputs, by=by, same_error_rates=True)
         pvalues.append(result.drift_pvalue)
         intervals = (each.confidence_intervals(of="proportions") for each in (result, unwidened))
         scores.append([interval_score(truth, each) for each in intervals])

@@ -45,7 +45,7 @@ def our_answers(pool: Pool, test_rows: np.ndarray, targets: list[Target]) -> Ite
         pool.classes[test_rows], pool.probabilities[test_rows], labels=range(pool.n_classes)
     )
     rows, groups = stack(targets)
-    result = model.quantify(pool.probabilities.take(rows, axis=0), by=groups)
+    result = model.quantify(pool.probabilities.take(rows, axis=0), by=groups, same_error_rates=True)
     yield from zip(result.proportions, result.confidence_intervals(of="proportions"), strict=True)
 
 

@@ -89,7 +89,7 @@ def run_repeat(pools: list[Pool], items_per_class: int, repeat: int) -> Iterator
 
     rows, groups = stack(targets)
     for rule, quantifier in [("determinant", selector), ("accuracy", rival)]:
-        result = quantifier.quantify(rows[:, None], by=groups)
+        result = quantifier.quantify(rows[:, None], by=groups, same_error_rates=True)
         limits = result.confidence_intervals(of="proportions")
         for target, mix, own_limits in zip(targets, result.proportions, limits, strict=True):
             yield {"rule": rule} | measure(mix, target) | measure(own_limits, target)

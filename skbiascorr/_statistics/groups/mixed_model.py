@@ -118,12 +118,14 @@ class GroupModel:
         return self.effects(self.context, every, every >= 0, np.zeros(1))
 
 
-def fit_groups(classes: Indices, rows: Rows, context: Context) -> GroupModel:
+def fit_groups(
+    classes: Indices, rows: Rows, context: Context, typical_effect: float = _TYPICAL_EFFECT
+) -> GroupModel:
     """Fit the model to labelled rows. Groups without any are allowed."""
     n_classes = rows.probabilities.shape[1]
     priors = [_SLOPE_PRIOR, _CONTEXT_PRIOR, _SHIFT_PRIOR]
     priors += [_BIAS_PRIOR] * n_classes + [_CLASS_CONTEXT_PRIOR] * n_classes
-    typical = _TYPICAL_EFFECT**2 * np.append(np.ones(n_classes), _TYPICAL_SLOPE_RATIO**2)
+    typical = typical_effect**2 * np.append(np.ones(n_classes), _TYPICAL_SLOPE_RATIO**2)
     means, spreads = np.transpose(priors)
     return _fit(classes, rows, context, means, spreads, typical)
 

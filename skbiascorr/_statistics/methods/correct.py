@@ -10,6 +10,7 @@ from ..amounts import OneHot, Posteriors, sum_posteriors
 from ..arrays import Floats, ratio
 from ..drift import TYPICAL_CORRELATION
 from ..groups.context import drawn_by_quota
+from ..groups.thin_strata import split_strata
 from ..samples import LabelledSample
 from ..solving import solve, variance_weights
 from ..target import Target
@@ -18,7 +19,7 @@ from .estimate import Estimate
 from .hedged import Hedged
 from .inversion import Inversion
 from .reclassification import Reclassification
-from .strata import Stratified, split_strata
+from .strata import Stratified
 from .total import Total
 
 
