@@ -120,11 +120,17 @@ def are_same_groups(first: Indices | None, second: Indices | None) -> bool:
 def match_groups(groups: Groups, known: Groups) -> Indices:
     """Each group's position among the test set's, or -1."""
     matches = np.full(len(groups), -1)
-    found = np.array([groups.find(key) for key in known.index], float)
-    is_shared = ~np.isnan(found)
-    matches[found[is_shared].astype(np.intp)] = np.flatnonzero(is_shared)
-    strays = groups.index[matches < 0].tolist()
-    check_spellings(strays, "by", known.index[~is_shared].tolist(), "the test set")
+    for position, key in enumerate(known.index):
+        if (found := groups.find(key)) is not None:
+            matches[found] = position
+    strays, unused = np.flatnonzero(matches < 0), np.setdiff1d(np.arange(len(known)), matches)
+    if len(unused) and groups.index.dtype.kind != known.index.dtype.kind:  # such as dates as text
+        for stray, key in zip(strays, groups.index[strays], strict=True):
+            if (found := known.find(key)) is not None and found in unused:
+                matches[stray] = found
+    check_spellings(
+        groups.index[matches < 0].tolist(), "by", known.index[unused].tolist(), "the test set"
+    )
     return matches
 
 

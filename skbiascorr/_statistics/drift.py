@@ -59,6 +59,7 @@ class Misfit(NamedTuple):
     chi_square: Floats
     freedom: Floats  # 0 where a group cannot be tested
     test_share: Floats  # of the statistic's variance, which the groups have in common
+    pooled_pvalue: float = np.nan  # of the summed counts of the groups that pass their own tests
 
     @property
     def pvalues(self) -> Floats:
@@ -67,17 +68,16 @@ class Misfit(NamedTuple):
 
     @property
     def overall_pvalue(self) -> float:
-        """For all groups together, of which none counts for more than a sure rejection.
-
-        They share the test set's error, so the sum is scaled to its variance (Satterthwaite 1946).
-        """
-        chi_square, freedom, test_share = (own[self.freedom > 0] for own in self)
+        """For all groups together: their summed counts show a common drift, and their summed
+        statistics show drift in many directions. One group alone cannot decide either."""
+        chi_square, freedom, test_share = (own[self.freedom > 0] for own in self[:3])
         if not len(freedom):
             return np.nan
+        # They share the test set's error, so the sum is scaled as Satterthwaite (1946) does.
         shared = test_share * np.sqrt(freedom)
         scale = 1 + (shared.sum() ** 2 - shared @ shared) / freedom.sum()
         total = np.minimum(chi_square, chdtri(freedom, _CERTAIN_LEVEL)).sum()
-        return float(chdtrc(freedom.sum() / scale, total / scale))
+        return float(2 * np.fmin(chdtrc(freedom.sum() / scale, total / scale), self.pooled_pvalue))
 
     def doubt(self, together: bool) -> Floats:
         """From 0 to 1 for each group, by its own test or, if stronger, that of all `together`."""
@@ -93,7 +93,7 @@ class DriftTest:
     rates: Floats  # (classes, bins)
     counts: Floats  # (groups, bins)
     sizes: Floats  # (groups, classes): an estimate that is consistent without drift
-    test_sizes: Floats  # broadcasts to (groups, classes)
+    test_sizes: Floats  # (groups or 1, classes)
     rank: int  # of the rates
 
     @property
@@ -101,7 +101,7 @@ class DriftTest:
         """The best fit is no worse than the estimate's, which clears most targets of a search."""
         misfit = ((self.counts - self.sizes @ self.rates) ** 2 / self._variance).sum(axis=1)
         fewest = np.maximum(self._used.sum(axis=1) - self.rank, misfit > 1e-9)
-        return Misfit(misfit, fewest, self._test_share)
+        return self._with_pooled(Misfit(misfit, fewest, self._test_share))
 
     @property
     def _test_share(self) -> Floats:
@@ -137,4 +137,12 @@ class DriftTest:
         fitted = np.minimum((shares > 1e-9).sum(axis=1), self.rank)
         freedom = self._used.sum(axis=1) - fitted
         freedom = np.maximum(freedom, 0) * observed.any(axis=1)
-        return Misfit(misfit * (freedom > 0), freedom, self._test_share)
+        return self._with_pooled(Misfit(misfit * (freedom > 0), freedom, self._test_share))
+
+    def _with_pooled(self, misfit: Misfit) -> Misfit:
+        passed = ~(misfit.pvalues < LEVEL)
+        if passed.sum() < 2:
+            return misfit
+        counts, sizes = (own[passed].sum(axis=0)[None] for own in (self.counts, self.sizes))
+        pooled = DriftTest(self.rates, counts, sizes, self.test_sizes.min(axis=0)[None], self.rank)
+        return misfit._replace(pooled_pvalue=pooled.misfit.pvalues[0])

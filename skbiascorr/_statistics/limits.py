@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from .arrays import Floats, ratio
 
+Z_95 = 1.96
 _LARGEST_Z = 40.0  # its p-value is zero in floating point
 
 

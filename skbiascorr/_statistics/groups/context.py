@@ -6,20 +6,22 @@ A cell is an output or, with probabilities, one of the drift test's bins of outp
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtr, chdtrc
+from scipy.special import chdtr, chdtrc, fdtrc
 
 from ..arrays import Flags, Floats, Indices, batches, ratio
 
 _MIX_PRIOR = 2.0  # items in the reference mix that are added to each group
 _CLASS_PRIOR = 0.5  # items added to each class, as in Jeffreys' prior
 _LEAST_CORRELATION = 1e-4  # groups that look alike still get a finite prior
-_EM_STEPS = 100  # a fixed number, so that all groups are treated alike; 1,000 change nothing
+_EM_STEPS = 16  # stopping early shrinks what the outputs hardly determine; 10 to 20 do as well
 _QUOTA_LEVEL = 0.001  # class counts that are more alike than this chance were fixed by design
 _SMALLEST_QUOTA = 5  # smaller counts often tie by chance
 _FULL_SHARE = 0.1  # of the groups fill the quota twice; the others may run short of a class
 _ALIKE_LEVEL = 0.01  # as in the drift test
 _FEWEST_PAIRS = 4  # to estimate the variance of a difference from
 _SHIFT_THRESHOLD = 2.0  # standard errors, below which two sets of groups have the same mean mix
+_LABEL_SHIFT_DOUBT = 4.5  # log odds against a change of mix alone, which no real groups showed
+_LEAST_CHANCE = 0.007  # caps the log odds at 0.5, so that the labels can always overrule them
 
 
 class Context(NamedTuple):
@@ -108,6 +110,23 @@ def overall_shift(test: Context, target: Context, matches: Indices) -> Floats:
     before, after = before.mean(axis=0), after.mean(axis=0)
     explained = ratio(_SHIFT_THRESHOLD**2 * variance, (after - before) ** 2, 1.0)
     return np.maximum(1 - explained, 0) * np.log(after / before)
+
+
+def label_shift_prior(test_outputs: Floats, outputs: Floats) -> float:
+    """The prior log odds that only the class mix changes, from two tables of (groups, outputs).
+
+    Where the target's groups vary as the test set's do, the labels must make the case. Where they
+    lie far outside them, by an F test, the labels say little and the paper's assumption stands.
+    """
+    test, target = test_outputs[test_outputs.any(axis=1)], outputs[outputs.any(axis=1)]
+    items = test.sum(axis=1, keepdims=True)
+    test, target = test / items, target / target.sum(axis=1, keepdims=True)
+    mean, freedom = test.mean(axis=0), max(len(test) - 1, 1)
+    by_chance = mean @ (1 - mean) * np.mean(1 / items)
+    spread = max(((test - mean) ** 2).sum() / freedom, by_chance) * (1 + 1 / len(test))
+    distance = ratio(((target - mean) ** 2).sum(), len(target) * spread)
+    chance = np.fmin(fdtrc(len(target), freedom, distance), 1)  # NaN without a target
+    return float(-np.log(max(chance, _LEAST_CHANCE)) - _LABEL_SHIFT_DOUBT)
 
 
 def _mix_and_rates(joint: Floats) -> tuple[Floats, Floats]:

@@ -9,6 +9,9 @@ mix to that one, e is the context's error, and the group effects u follow Studen
 for reclassification and 1 for the misclassification method. This is the small-area model of
 Battese, Harter and Fuller (1988) on the logit scale, fitted by Laplace's approximation.
 
+Labels seldom show how much groups differ, and the guess that gives the least error is too low for
+limits. These take the estimate's squared error under a more cautious prior: see `Mixture`.
+
 A group's coefficients are its intercepts and then its slope. The shared parameters are
 (a, lambda, the part of an overall shift that is corrected, b[:], lambda[:]).
 """
@@ -25,21 +28,23 @@ from .context import Context
 
 # Normal priors of the shared parameters, as (mean, standard deviation).
 _SLOPE_PRIOR = (1.0, 0.3)  # q is calibrated over all groups, if not within each
-_CONTEXT_PRIOR = (0.4, 0.4)  # anywhere between the paper's two methods
+_CONTEXT_PRIOR = (0.3, 0.25)  # between the paper's two methods; real groups mostly give 0.05-0.5
 _SHIFT_PRIOR = (0.7, 0.4)  # a test set drawn by class (1), or real change (0); labels cannot tell
 _BIAS_PRIOR = (0.0, 0.5)
-_CLASS_CONTEXT_PRIOR = (0.0, 0.2)
+_CLASS_CONTEXT_PRIOR = (0.0, 0.25)
 _CONTEXT = 1  # the place of lambda
 
-_TYPICAL_EFFECT = 0.4  # the scale of u in real groups, which runs from 0.2 to 1.1
+_TYPICAL_EFFECT = 0.22  # the scale of u; real ones run from 0.1 to 1.3, and large ones soon show
 _TYPICAL_SLOPE_RATIO = 0.4  # the scale of the slope's effect, beside an intercept's
 _TYPICAL_WEIGHT = 1.5  # how many well-determined effects that typical scale is worth
 _POOLED_WEIGHT = 4.0  # the same, for the classes' common scale as the prior of each one's
-_TAIL_FREEDOM = 2.5  # of Student's t, so that an odd group can follow its own labels
-_NEW_GROUP_SCALE = 1.7  # on the squared scale, for those tails; tuned, as real ones are lighter
-_ODD_SCALE = 1.1  # a group whose labels raise its scale beyond this keeps its own effects
-_LAPLACE_BIAS = 3.0  # Laplace's variance is too low by a factor near 1 + this / labels a group
-_SCALE_DOUBT = 2.0  # 1 + this / degrees of freedom is about a variance's posterior mean / mode
+_TAIL_FREEDOM = 6.0  # of Student's t, so that one odd group does not raise the others' scale
+
+_WIDE_EFFECT = 1.1  # the further scale of u in a wide group, as in the most varied real data
+_WIDE_PRIOR = (0.3, 1.0)  # narrow and wide groups added to those seen: wide until shown otherwise
+_WIDE_STEPS = 20  # of EM for the share of wide groups
+_DISAGREEMENT = 2.5  # on the squared bias: at 1, normal limits miss a distant but unlikely mode
+_ODD_CHANCE = 0.1  # a group this likely to be wide keeps its own effects; 0.3 hides odd ones
 
 # Where no label shows how groups differ, and their outputs contradict the test set.
 _TYPICAL_CONTEXT = 0.1  # lambda: such groups lie near reclassification
@@ -79,6 +84,19 @@ class Effects(NamedTuple):
     context_error: Floats  # the part of `covariance` that no label from other items can lessen
 
 
+class Mixture(NamedTuple):
+    """The prior for limits: a group's u is normal, either as fitted or much wider.
+
+    The first axis is that choice. With few labels or groups, the wide one cannot be ruled out.
+    """
+
+    variances: Floats  # (2, classes + 1)
+    shares: Floats  # (2,): of groups, and so the chances for a new one
+    chances: Floats  # (2, groups): given each group's labels
+    scores: Floats  # (2, groups, classes + 1): as in `GroupModel`
+    precision: Floats  # (2, groups, classes + 1, classes + 1): inv(prior + sampling covariance)
+
+
 @dataclass(frozen=True)
 class GroupModel:
     """The posterior of the shared parameters, and what each labelled group says of its effects."""
@@ -86,10 +104,9 @@ class GroupModel:
     parameters: Floats
     root: Floats  # root @ root.T is their covariance
     variances: Floats  # (classes + 1,): the squared scales of u
-    inflation: float  # on those, for limits: their bias and their own uncertainty
     scales: Floats  # (groups,): each group's factor on `variances`
     scores: Floats  # (groups, classes + 1): inv(prior covariance) @ (u + lambda * e)
-    precision: Floats  # (groups, classes + 1, classes + 1): inv(prior + sampling covariance)
+    mixture: Mixture
     context: Context
     log_evidence: float
 
@@ -100,16 +117,20 @@ class GroupModel:
         and shares e too. `shift` is the `overall_shift`, which the other groups may follow.
         """
         known, alike = (matches >= 0)[:, None, None], alike[:, None, None]
-        scales = np.where(matches >= 0, self.scales[matches], _NEW_GROUP_SCALE)
-        prior = _diagonal(scales[:, None] * self.variances)
-        error, inflated = _context_error(context, self.parameters), self.inflation * prior
+        prior = _diagonal(self.scales[matches, None] * self.variances)
+        error, mixture = _context_error(context, self.parameters), self.mixture
         uncorrected = (1 - np.clip(self.parameters[_CONTEXT], 0, 1)) * shift
         design = _design(context, ~alike[:, 0] * uncorrected)
         own = multiply(known * prior + alike * error, self.scores[matches])
-        shared = known * inflated + alike * error
-        gain = shared @ self.precision[matches]
-        loadings = (design - gain @ _design(self.context)[matches]) @ self.root
-        covariance = inflated + error - gain @ shared
+
+        chances = np.where(matches >= 0, mixture.chances[:, matches], mixture.shares[:, None])
+        cautious = _diagonal(mixture.variances)[:, None]
+        shared = known * cautious + alike * error
+        gains = shared @ mixture.precision[:, matches]
+        bias = multiply(shared, mixture.scores[:, matches]) - own
+        squared_bias = _DISAGREEMENT * bias[..., None] * bias[..., None, :]
+        covariance = _average(chances, cautious + error - gains @ shared + squared_bias)
+        loadings = (design - _average(chances, gains) @ _design(self.context)[matches]) @ self.root
         return Effects(design @ self.parameters + own, covariance, loadings, ~alike * error)
 
     def own_effects(self) -> Effects:
@@ -125,7 +146,7 @@ def fit_groups(
     n_classes = rows.probabilities.shape[1]
     priors = [_SLOPE_PRIOR, _CONTEXT_PRIOR, _SHIFT_PRIOR]
     priors += [_BIAS_PRIOR] * n_classes + [_CLASS_CONTEXT_PRIOR] * n_classes
-    typical = typical_effect**2 * np.append(np.ones(n_classes), _TYPICAL_SLOPE_RATIO**2)
+    typical = _effect_variances(typical_effect, n_classes)
     means, spreads = np.transpose(priors)
     return _fit(classes, rows, context, means, spreads, typical)
 
@@ -147,9 +168,9 @@ def label_shift_log_odds(model: GroupModel, classes: Indices, rows: Rows) -> flo
     return fixed.log_evidence - model.log_evidence
 
 
-def follows_label_shift(model: GroupModel, log_odds: float, matches: Indices) -> Flags:
-    """The target groups that the misclassification method serves better: none, or all not odd."""
-    return (log_odds > 0) & ((matches < 0) | (model.scales[matches] < _ODD_SCALE))
+def odd_groups(model: GroupModel, matches: Indices) -> Flags:
+    """The target groups whose own labels set them apart from the others."""
+    return (matches >= 0) & (model.mixture.chances[1, matches] >= _ODD_CHANCE)
 
 
 def item_probabilities(rows: Rows, coefficients: Floats) -> Floats:
@@ -236,16 +257,29 @@ def _fit(
     log_volume += np.log(root.diagonal()[free] / spreads[free]).sum()
     log_likelihood = rows.counts @ np.log(np.maximum(fitted[true_cells], np.finfo(float).tiny))
 
-    freedom = _TYPICAL_WEIGHT + (determined.sum(axis=1) ** 2).sum() / (width - 2)
-    labels_a_group = max(observed.sum() / max(observed.any(axis=1).sum(), 1), 1)
-    inflation = (1 + _SCALE_DOUBT / freedom) * (1 + _LAPLACE_BIAS / labels_a_group)
-    inflated = inflation * _diagonal(own) + error
-    precision = np.linalg.solve(np.eye(width) + information @ inflated, information)
-    root = _posterior_root(design, precision @ design, spreads)
+    residuals = gradient + multiply(information, effects - design @ step)
+    mixture = _fit_mixture(variances, error, information, residuals)
+    root = _posterior_root(design, _average(mixture.chances, mixture.precision) @ design, spreads)
     log_evidence = float(log_likelihood - penalty / 2 + log_volume)
     return GroupModel(
-        means + offset, root, variances, inflation, scales, scores, precision, context, log_evidence
+        means + offset, root, variances, scales, scores, mixture, context, log_evidence
     )
+
+
+def _fit_mixture(
+    variances: Floats, error: Floats, information: Floats, residuals: Floats
+) -> Mixture:
+    """A group's log likelihood is `(residuals - information @ v / 2) @ v`, v = u + lambda * e."""
+    both = np.stack([variances, variances + _effect_variances(_WIDE_EFFECT, len(variances) - 1)])
+    priors = _diagonal(both)[:, None] + error
+    shrinkage = np.linalg.inv(np.eye(len(variances)) + information @ priors)
+    scores = multiply(shrinkage, residuals)
+    evidence = np.linalg.slogdet(shrinkage)[1] + np.vecdot(multiply(priors, scores), residuals)
+    labelled, shares = information.any(axis=(1, 2)), np.array(_WIDE_PRIOR)
+    for _ in range(_WIDE_STEPS):
+        chances = softmax(evidence / 2 + np.log(shares)[:, None], axis=0)
+        shares = (chances @ labelled + _WIDE_PRIOR) / (labelled.sum() + sum(_WIDE_PRIOR))
+    return Mixture(both, shares, chances, scores, shrinkage @ information)
 
 
 def _update_variances(
@@ -280,6 +314,14 @@ def _context_error(context: Context, parameters: Floats) -> Floats:
     """The covariance of lambda * e, with a row and a column of zeros for the slope."""
     padded = np.pad(context.covariance, ((0, 0), (0, 1), (0, 1)))
     return np.clip(parameters[_CONTEXT], 0, 1) ** 2 * padded
+
+
+def _effect_variances(scale: float, n_classes: int) -> Floats:
+    return scale**2 * np.append(np.ones(n_classes), _TYPICAL_SLOPE_RATIO**2)
+
+
+def _average(chances: Floats, matrices: Floats) -> Floats:
+    return (chances[..., None, None] * matrices).sum(axis=0)
 
 
 def _multinomial(groups: Indices, n_groups: int, probabilities: Floats, weights: Floats) -> Floats:

@@ -60,7 +60,7 @@ def _predict_errors(sample: LabelledSample, n_strata: int) -> tuple[Floats, Floa
         no_context = np.zeros((groups[-1] + 1, 2))
         context = Context(no_context, no_context, no_context[..., None] * np.zeros(2))
         model = fit_groups(np.arange(len(counts)) % 2, rows, context, **prior)
-        return model.own_effects(), model.inflation * model.variances
+        return model.own_effects(), model.mixture.shares @ model.mixture.variances
 
     strata = np.arange(len(pooled)) // n_classes
     effects, _ = fit(pooled, strata, typical_effect=_STRATUM_EFFECT)

@@ -7,15 +7,22 @@ import numpy as np
 from ..arrays import Flags, Floats, Indices, ratio, sum_by
 from ..design_effects import Clustering, labelled_clustering
 from ..drift import Binning
-from ..groups.context import Context, concentration, group_context, overall_shift, sampled_alike
+from ..groups.context import (
+    Context,
+    concentration,
+    group_context,
+    label_shift_prior,
+    overall_shift,
+    sampled_alike,
+)
 from ..groups.mixed_model import (
     Effects,
     GroupModel,
     Rows,
     fit_groups,
-    follows_label_shift,
     item_probabilities,
     label_shift_log_odds,
+    odd_groups,
     typical_effects,
 )
 from ..groups.reference import Reference, learn_reference
@@ -28,7 +35,8 @@ _CELL_PRIOR = 0.01  # items in each cell, so that one without labels is like the
 
 class Keyed(NamedTuple):
     estimate: NaturalGroups
-    follows_label_shift: Flags  # the groups in which only the class mix seems to change
+    log_odds: float  # that only the class mix changes between groups
+    is_odd: Flags  # the groups whose own labels say otherwise
 
 
 def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
@@ -114,8 +122,10 @@ def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: b
         Effects(*(part[matches] for part in model.own_effects())),
     )
     estimate = NaturalGroups(target, reference, effects, _labels(sample), own, clustering)
-    log_odds = label_shift_log_odds(model, sample.classes, rows)
-    return Keyed(_described(estimate, model), follows_label_shift(model, log_odds, matches))
+    test_outputs = _table(sample.keys, sample.outputs, (n_keys, n_outputs), rows.counts)
+    log_odds = label_shift_prior(test_outputs, target.output_counts)
+    log_odds += label_shift_log_odds(model, sample.classes, rows)
+    return Keyed(_described(estimate, model), log_odds, odd_groups(model, matches))
 
 
 def assume_typical(sample: LabelledSample, target: Target) -> NaturalGroups:
@@ -171,7 +181,9 @@ def _expanded(
 
 
 def _described(estimate: NaturalGroups, model: GroupModel) -> NaturalGroups:
-    estimate.group_spread = float(np.sqrt(2 * model.variances[:-1].mean()))
+    estimate.group_spread = float(
+        np.sqrt(2 * model.mixture.shares @ model.mixture.variances[:, :-1].mean(axis=1))
+    )
     return estimate
 
 

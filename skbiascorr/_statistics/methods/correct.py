@@ -11,6 +11,7 @@ from ..arrays import Floats, ratio
 from ..drift import TYPICAL_CORRELATION
 from ..groups.context import drawn_by_quota
 from ..groups.thin_strata import split_strata
+from ..limits import Z_95
 from ..samples import LabelledSample
 from ..solving import solve, variance_weights
 from ..target import Target
@@ -21,6 +22,8 @@ from .inversion import Inversion
 from .reclassification import Reclassification
 from .strata import Stratified
 from .total import Total
+
+_RULED_OUT = -10.0  # log odds beyond which no difference in precision makes up for them
 
 
 class Settings(NamedTuple):
@@ -101,19 +104,29 @@ def _with_keys(
 ) -> Estimate:
     """The mixed model, unless the keys show that only the class mix changes between groups."""
     inverts = method != "reclassification"
-    mixed, follows = use_keys(sample, grouped, calibrated=inverts, inside=settings.from_target)
+    mixed, log_odds, is_odd = use_keys(sample, grouped, inverts, settings.from_target)
     estimate = mixed if target is grouped else Total(mixed)
     estimate.assumption = "keys"
-    if not (inverts and follows.any()):
+    if not inverts or log_odds < _RULED_OUT:
         return estimate
-    inverted = _apply(method, sample, target, settings, 0)
+    # The wrong choice costs more where the other method is the far more precise one.
+    inverted = _apply(method, sample, grouped, settings, 0)
+    if np.exp(min(log_odds, -_RULED_OUT)) * _squared_widths(mixed) <= _squared_widths(inverted):
+        return estimate
+    if target is not grouped:
+        inverted = _apply(method, sample, target, settings, 0)
     doubt = contrast_doubt = _doubt(inverted, together=True)
-    if target is grouped and target.matches is not None:
-        doubt = np.maximum(doubt, ~follows)
+    if target.matches is not None:
+        doubt = np.maximum(doubt, is_odd)
         contrast_doubt = np.maximum(doubt, target.matches >= 0)
     hedged = Hedged(inverted, estimate, doubt, contrast_doubt, moves=True)
     hedged.assumption = "keys, same rates"
     return hedged
+
+
+def _squared_widths(estimate: Estimate) -> float:
+    low, high = np.clip(estimate.linear().limits(Z_95), 0, estimate.total)
+    return float((ratio(high - low, estimate.total) ** 2).sum())
 
 
 def invert_labels(sample: LabelledSample, target: Target, variation: float = 0.0) -> Estimate:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Indices, ratio
 from ..drift import Misfit
-from ..limits import Linear, add_independent, binomial
+from ..limits import Linear, binomial
 from ..samples import LabelledSample
 from ..target import Items, Target
 
@@ -46,12 +46,12 @@ class Estimate(ABC):
         if not population:
             return errors
         sampling = self._sampling(class_weights, fixed_totals).weighted_sum(group_weights)
-        return add_independent([errors, sampling])
+        return _drawn(errors, sampling)
 
     def cells(self, population: bool) -> Linear:
         """The decomposition."""
         errors = self.cell_errors(population)
-        return add_independent([errors, self._cell_sampling()]) if population else errors
+        return _drawn(errors, self._cell_sampling()) if population else errors
 
     @abstractmethod
     def rates(self, population: bool) -> Linear:
@@ -152,3 +152,13 @@ class Estimate(ABC):
         cells = binomial(self.decomposition, self.total[..., None], unit)
         unseen = np.broadcast_to(unit, cells.unseen.shape)
         return cells._replace(estimate=np.zeros_like(cells.estimate), unseen=unseen)
+
+
+def _drawn(errors: Linear, sampling: Linear) -> Linear:
+    """Add the noise of drawing the target. Both variances follow the same truth, in full."""
+    return errors._replace(
+        variance=errors.variance + sampling.variance,
+        slope=errors.slope + sampling.slope,
+        curvature=errors.curvature + sampling.curvature,
+        unseen=np.maximum(errors.unseen, sampling.unseen),
+    )

@@ -9,14 +9,12 @@ from ..arrays import Floats, Indices, batches, multiply, of_groups, ratio, weigh
 from ..decomposition import decompose
 from ..design_effects import DesignEffects
 from ..drift import DriftTest, Misfit
-from ..limits import Linear, add_independent, binomial
+from ..limits import Z_95, Linear, add_independent, binomial
 from ..solving import solve
 from ..target import Items, Target
 from .bounds import blind_slack, ceilings
 from .estimate import Estimate
 from .sample_to_sample import Exposure, sample_to_sample
-
-_Z_95 = 1.96
 
 
 class Inversion(Estimate):
@@ -239,7 +237,7 @@ class Inversion(Estimate):
         slack = np.stack([kept - least, most - kept])
         if self._blind_spot is None:
             return slack
-        bounds = self.size_bounds(_Z_95, False)
+        bounds = self.size_bounds(Z_95, False)
         return slack + blind_slack(class_weights @ self._blind_spot, self.sizes, bounds)
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:

@@ -25,7 +25,7 @@ from .estimate import Estimate
 # The share of a size's variance that follows `size * (total - size)` as Wilson's does; the rest is
 # constant. With all of it, limits stop just short of the many real groups that lack a class.
 _WILSON_SHARE = 0.5
-_RAW_COUNT_WEIGHT = 0.7  # on James and Stein's factor; more helps tiny audits and harms new groups
+_RAW_COUNT_WEIGHT = 0.6  # at most; more helps tiny audits and harms new groups
 _UNSEEN_SHARE = 0.7  # of an unseen error's effect, since the smoothed probabilities allow for some
 
 
@@ -289,4 +289,4 @@ def _raw_count_weight(model: GroupSizes, cells: Floats) -> float:
     cells, totals = cells[:, :, :n_classes].sum(axis=1), model.sizes.sum(axis=1, keepdims=True)
     correction = (ratio(cells.sum(axis=1) - cells.sum(axis=2), totals) ** 2).sum()
     noise = ratio(np.vecdot(model.loadings, model.loadings), totals**2).sum()
-    return float(_RAW_COUNT_WEIGHT * np.minimum(ratio(noise, correction), 1))
+    return float(np.minimum(ratio(noise, correction), _RAW_COUNT_WEIGHT))

@@ -79,8 +79,9 @@ class Stratified(Estimate):
         misfits = [misfit for part in self._parts if (misfit := part.misfit(exact)) is not None]
         if not misfits:
             return None
-        chi_squares, freedoms, test_shares = np.swapaxes(misfits, 0, 1)
-        return Misfit(chi_squares.sum(axis=0), freedoms.sum(axis=0), test_shares.max(axis=0))
+        chi_squares, freedoms, test_shares, pooled = map(np.array, zip(*misfits, strict=True))
+        least = np.fmin.reduce(pooled) * len(pooled)  # Bonferroni
+        return Misfit(chi_squares.sum(axis=0), freedoms.sum(axis=0), test_shares.max(axis=0), least)
 
     @cached_property
     def _shares(self) -> Floats:
