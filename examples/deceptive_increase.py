@@ -28,11 +28,12 @@ def classify(fish):
 identified = np.repeat([0, 1, 2], 1000)
 model = ErrorModel.from_predictions(species[identified], classify(identified), labels=species)
 
-# Then the camera runs, and nobody checks its fish.
+# Then the camera runs, and nobody checks its fish. Its view and its error rates stay as they were.
 months = np.arange("2025-01", "2026-01", dtype="datetime64[M]")
 true_sizes = np.linspace([1500, 400, 700], [4500, 400, 700], len(months)).astype(int)
 fish = np.concatenate([np.repeat([0, 1, 2], sizes) for sizes in true_sizes])
-result = model.quantify(classify(fish), by=np.repeat(months, true_sizes.sum(axis=1)))
+month = np.repeat(months, true_sizes.sum(axis=1))
+result = model.quantify(classify(fish), by=month, same_error_rates=True)
 
 first, last = result.output_counts[[0, -1], 1]
 print(f"The raw count of chromis rises from {first:,.0f} to {last:,.0f}.")

@@ -33,6 +33,7 @@ _SHIFT_PRIOR = (0.7, 0.4)  # a test set drawn by class (1), or real change (0); 
 _BIAS_PRIOR = (0.0, 0.5)
 _CLASS_CONTEXT_PRIOR = (0.0, 0.25)
 _CONTEXT = 1  # the place of lambda
+_LABEL_SHIFT_CONTEXT = 1.15  # lambda is 1 there, but its prior flattens each group's mix a little
 
 _TYPICAL_EFFECT = 0.22  # the scale of u; real ones run from 0.1 to 1.3, and large ones soon show
 _TYPICAL_SLOPE_RATIO = 0.4  # the scale of the slope's effect, beside an intercept's
@@ -163,7 +164,7 @@ def typical_effects(context: Context) -> Effects:
 def label_shift_log_odds(model: GroupModel, classes: Indices, rows: Rows) -> float:
     """The log Bayes factor of "only the class mix changes" (a = lambda = 1, no u) over `model`."""
     means = np.zeros_like(model.parameters)
-    means[: _CONTEXT + 1] = 1
+    means[: _CONTEXT + 1] = 1, _LABEL_SHIFT_CONTEXT
     fixed = _fit(classes, rows, model.context, means, 0 * means, 0 * model.variances)
     return fixed.log_evidence - model.log_evidence
 
