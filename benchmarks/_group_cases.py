@@ -5,17 +5,19 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from _cases import CACHE
+from _simulated import show
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skbiascorr import select_audit
+from skbiascorr import ErrorModel, Quantification, quantify_audited, select_audit
 
 # Split before any result was seen. Tune on the first part only. `cebab_stars` has no groups of any
 # size, and `politeness_gpt4o` has two, so it serves for changes only.
@@ -29,7 +31,10 @@ PARTS = {
         "summeval_consistency", "tweeteval_stance",
     ],
 }  # fmt: skip
-DESIGNS = ("audit-3", "audit-8", "audit-25", "new-groups", "no-keys")
+PART_OF = {name: part for part, names in PARTS.items() for name in names}
+DESIGNS = ("audit-3", "audit-8", "audit-25", "new-groups")
+FEW_GROUPS = 30  # cases with fewer get three times the draws
+MOST_ATTEMPTS = 1_000
 SMALLEST_GROUP = 50  # twice the largest audit
 RARE_SHARE = 0.03  # classes below it are merged into one
 LABELS_A_TEST_GROUP = 100
@@ -55,6 +60,11 @@ class Case:
     def n_groups(self) -> int:
         return int(self.groups.max()) + 1
 
+    @property
+    def inputs(self) -> np.ndarray:
+        """The most that is known of each item: its probabilities, or else its output."""
+        return self.outputs if self.probabilities is None else self.probabilities
+
     def without_probabilities(self) -> Case:
         return replace(self, probabilities=None)
 
@@ -65,6 +75,10 @@ class Draw:
 
     labelled: np.ndarray
     target: np.ndarray
+
+    @property
+    def is_audit(self) -> bool:
+        return bool((self.target == self.labelled[0]).any())
 
 
 def load_cases(data: Path, parts=tuple(PARTS)) -> Iterator[Case]:
@@ -97,8 +111,7 @@ def draw(case: Case, design: str, repeat: int) -> Draw:
     rows = np.arange(len(case.groups))
     kind, _, number = design.partition("-")
     if kind == "selected":
-        outputs = case.outputs if case.probabilities is None else case.probabilities
-        return Draw(select_audit(outputs, int(number), by=case.groups, random_state=rng), rows)
+        return Draw(select_audit(case.inputs, int(number), by=case.groups, random_state=rng), rows)
     ranks = pd.Series(rng.random(len(rows))).groupby(case.groups).rank().to_numpy()
     if kind == "audit":
         return Draw(rows[ranks <= int(number)], rows)
@@ -114,23 +127,111 @@ def draw(case: Case, design: str, repeat: int) -> Draw:
     return Draw(rows[is_test & (ranks <= LABELS_A_TEST_GROUP)], rows[~is_test])
 
 
+def draws(case: Case, design: str, count: int, n_groups: int | None = None) -> Iterator[Draw]:
+    """Yield the first draws of a design, passing over test sets that lack a class.
+
+    With `n_groups`, each draw keeps that many groups, chosen at random.
+    """
+
+    def attempt(repeat: int) -> Draw:
+        rows = draw(case, design, repeat)
+        if n_groups is None:
+            return rows
+        rng = np.random.default_rng([zlib.crc32(case.name.encode()), n_groups, repeat])
+        kept = np.isin(case.groups, rng.choice(case.n_groups, n_groups, replace=False))
+        return Draw(rows.labelled[kept[rows.labelled]], rows.target[kept[rows.target]])
+
+    attempts = map(attempt, range(MOST_ATTEMPTS))
+    return islice((r for r in attempts if r.is_audit or has_every_class(case, r)), count)
+
+
+def n_draws(case: Case, repeats: int) -> int:
+    return repeats * (3 if case.n_groups < FEW_GROUPS else 1)
+
+
+def has_every_class(case: Case, rows: Draw) -> bool:
+    return len(np.unique(case.classes[rows.labelled])) == case.n_classes
+
+
+def from_audit(case: Case, rows: Draw, **options) -> Quantification:
+    labels = np.full(len(case.classes), np.nan)
+    labels[rows.labelled] = case.classes[rows.labelled]
+    return quantify_audited(
+        case.inputs[rows.target],
+        labels[rows.target],
+        by=case.groups[rows.target],
+        classes=range(case.n_classes),
+        **options,
+    )
+
+
+def from_test_set(
+    case: Case, rows: Draw, *, keys: bool = True, method: str = "auto", **options
+) -> Quantification:
+    has_probabilities = case.probabilities is not None
+    learn = ErrorModel.from_probabilities if has_probabilities else ErrorModel.from_predictions
+    model = learn(
+        case.classes[rows.labelled],
+        case.inputs[rows.labelled],
+        method=method,
+        by=case.groups[rows.labelled] if keys else None,
+    )
+    return model.quantify(case.inputs[rows.target], by=case.groups[rows.target], **options)
+
+
+def by_default(case: Case, rows: Draw) -> Quantification:
+    return from_audit(case, rows) if rows.is_audit else from_test_set(case, rows)
+
+
+def shares_and_limits(result: Quantification) -> np.ndarray:
+    """The shares, their lower limits and their upper limits, along the first axis."""
+    limits = np.moveaxis(result.confidence_intervals(of="proportions"), -1, 0)
+    return np.stack([result.proportions, *limits])
+
+
 def true_shares(case: Case, rows: np.ndarray) -> np.ndarray:
     """The class shares, (groups, classes), of the groups that have rows, in order."""
-    counts = np.zeros((case.n_groups, case.n_classes))
-    np.add.at(counts, (case.groups[rows], case.classes[rows]), 1)
-    counts = counts[counts.any(axis=1)]
-    return counts / counts.sum(axis=1, keepdims=True)
+    return _shares(case, case.classes, rows)
 
 
-def measure(truth: np.ndarray, shares: np.ndarray, limits: np.ndarray) -> dict[str, float]:
-    """Score shares and their 95% limits, (2, groups, classes), averaged over groups and classes."""
+def raw_shares(case: Case, rows: np.ndarray) -> np.ndarray:
+    """The same for the outputs."""
+    return _shares(case, case.outputs, rows)
+
+
+def geometric_mean(values: pd.Series) -> float:
+    return np.exp(np.log(values).mean())
+
+
+def measure(truth: np.ndarray, shares: np.ndarray, limits=()) -> dict[str, float]:
+    """Score shares and any 95% limits, (2, groups, classes), averaged over groups and classes."""
+    if not len(limits):
+        return {"error": np.abs(shares - truth).mean()}
     low, high = limits
     miss = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
     return {
         "error": np.abs(shares - truth).mean(),
         "coverage": np.mean(miss < 1e-9),
         "score": np.mean(high - low + 2 / 0.05 * miss),
+        "width": np.mean(high - low),
     }
+
+
+def measure_answer(truth: np.ndarray, answer: np.ndarray) -> dict[str, float]:
+    """The same for an answer in the form of `shares_and_limits`, which may lack the limits."""
+    return measure(truth, answer[0], answer[1:])
+
+
+def show_table(title: str, table: pd.DataFrame) -> None:
+    if len(table):
+        show(title, table.reset_index().to_dict("records"))
+
+
+def _shares(case: Case, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    counts = np.zeros((case.n_groups, case.n_classes))
+    np.add.at(counts, (case.groups[rows], codes[rows]), 1)
+    counts = counts[counts.any(axis=1)]
+    return counts / counts.sum(axis=1, keepdims=True)
 
 
 def _saved(data: Path, name: str) -> dict[str, np.ndarray]:
