@@ -52,7 +52,7 @@ def scored_items(draw):
 
 
 def check_coherent(result, totals):
-    slack = 1e-9 * (1 + np.max(totals))
+    slack = 1e-9 * (1 + np.max(totals, initial=0))
     assert (result.class_sizes >= 0).all()
     assert (result.error_decomposition >= 0).all()
     assert_allclose(result.class_sizes.sum(axis=-1), totals, atol=slack)
@@ -87,6 +87,18 @@ def test_answers_from_counts_are_coherent(problem, options):
 def test_answers_from_probabilities_are_coherent(items, options):
     y, test, target = items
     check_coherent(ErrorModel.from_probabilities(y, test, **options).quantify(target), len(target))
+
+
+@seeded
+@given(scored_items(), SETTINGS, st.integers(1, 7), st.booleans(), st.booleans())
+def test_answers_for_natural_groups_are_coherent(items, options, n_keys, by_labels, audited):
+    y, test, target = items
+    keys, by = np.arange(len(y)) // 3 % n_keys, np.arange(len(target)) % 3
+    model = ErrorModel.from_probabilities(y, test, by=keys, **options)
+    audit = np.where(np.arange(len(target)) < 5, target.argmin(axis=1), np.nan) if audited else None
+    result = model.quantify(target.argmax(axis=1) if by_labels else target, by=by, audit=audit)
+    check_coherent(result, np.bincount(by))
+    check_coherent(result.total(), len(target))
 
 
 @seeded

@@ -198,7 +198,7 @@ def _audit(target: Target, unaudited: Estimate, pool_groups: bool) -> Estimate:
         items.truth >= 0 if items.weights is None else (items.truth >= 0) & (items.weights > 0)
     )
     estimate: Estimate
-    if pool_groups and items.shape[0] > 1:
+    if pool_groups and items.shape[0] > 1 and audited.any():
         estimate = pool_audit(everything.select(audited), target)
         estimate.assumption = "pooled audit"
     else:
