@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+
+CLASSIFIERS = {
+    "logistic": LogisticRegression(max_iter=500),
+    "timid logistic": LogisticRegression(C=0.003),
+    "forest": RandomForestClassifier(30, random_state=0),
+    "naive Bayes": GaussianNB(),
+    "neighbours": KNeighborsClassifier(),
+}
+POOL = 4000  # items of each class that a fitted classifier scores, from which all sets are drawn
 
 
 class HardCase(NamedTuple):
@@ -22,17 +38,56 @@ class HardCase(NamedTuple):
 
     def classify(self, sizes: np.ndarray, rng) -> tuple[np.ndarray, np.ndarray]:
         n_classes = len(self.rates)
-        cells = np.repeat(np.arange(n_classes**2), rng.multinomial(sizes, self.rates).ravel())
-        classes, looks = np.divmod(cells, n_classes)
+        classes, looks = _draw_looks(sizes, self.rates, rng)
         means = np.eye(n_classes)
         means[0, 1] = means[1, 0] = self.similarity
         logits = self.skill * means[looks] + rng.standard_normal((len(looks), n_classes))
         return classes, softmax(1.5 * logits, axis=1)
 
 
-def _case(name, rates, test, target, **options) -> HardCase:
+@dataclass
+class FittedCase:
+    """An item has the normal features of a class drawn by `rates`, and a fitted model scores it."""
+
+    name: str
+    rates: np.ndarray
+    test: np.ndarray
+    target: np.ndarray
+    classifier: str
+    distance: float = 7.0  # between two classes' means, in standard deviations
+    pair_distance: float = 7.0  # the same for the first two
+    noisy_training: bool = False  # the model has seen these errors, so its scores foretell them
+
+    @cached_property
+    def pool(self) -> np.ndarray:
+        rng, n_classes = np.random.default_rng(0), len(self.rates)
+        means = np.eye(n_classes) * self.distance / 2**0.5
+        means[1] = means[0] + (means[1] - means[0]) * self.pair_distance / self.distance
+
+        def features(looks):
+            return means[looks] + rng.standard_normal((len(looks), n_classes))
+
+        rates = self.rates if self.noisy_training else np.eye(n_classes)
+        classes, looks = _draw_looks(np.full(n_classes, 100), rates, rng)
+        model = clone(CLASSIFIERS[self.classifier]).fit(features(looks), classes)
+        scores = model.predict_proba(features(np.repeat(np.arange(n_classes), POOL)))
+        return scores.reshape(n_classes, POOL, n_classes)
+
+    def classify(self, sizes: np.ndarray, rng) -> tuple[np.ndarray, np.ndarray]:
+        classes, looks = _draw_looks(sizes, self.rates, rng)
+        return classes, self.pool[looks, rng.integers(POOL, size=len(looks))]
+
+
+def _draw_looks(sizes: np.ndarray, rates: np.ndarray, rng) -> tuple[np.ndarray, np.ndarray]:
+    cells = np.repeat(np.arange(rates.size), rng.multinomial(sizes, rates).ravel())
+    return np.divmod(cells, len(rates))
+
+
+def _case(name, rates, test, target, classifier=None, **options) -> HardCase | FittedCase:
     test, target = (np.broadcast_to(sizes, len(rates)).astype(int) for sizes in (test, target))
-    return HardCase(name, rates, test, target, **options)
+    if classifier is None:
+        return HardCase(name, rates, test, target, **options)
+    return FittedCase(f"{name}; {classifier}", rates, test, target, classifier, **options)
 
 
 def _even_errors(n_classes: int, error: float) -> np.ndarray:
@@ -88,3 +143,42 @@ def hard_cases() -> Iterator[HardCase]:
             [1400] + [200] * (k - 1),
             skill=1.5,
         )
+
+
+def fitted_cases() -> Iterator[FittedCase]:
+    for k, apart, classifier in [
+        (3, 0.1, "logistic"),
+        (3, 0.6, "forest"),
+        (6, 0.3, "naive Bayes"),
+        (6, 1.0, "neighbours"),
+        (10, 0.1, "forest"),
+        (10, 1.0, "logistic"),
+    ]:
+        name = f"{k} classes, a pair {apart} deviations apart, 25 test items"
+        yield _case(name, np.eye(k), 25, _pair_sizes(k, 300), classifier, pair_distance=apart)
+
+    rates, sizes = _with_pair(30, 0.65, 0.35, 0.0), _pair_sizes(30, 100)
+    name = "30 classes, a pair swapped 35% of the time"
+    for classifier in ("logistic", "timid logistic", "forest"):
+        yield _case(f"{name}, 100 test items", rates, 100, sizes, classifier)
+    yield _case(f"{name}, in training too", rates, 100, sizes, "logistic", noisy_training=True)
+    yield _case(f"{name}, others 4.5 apart", rates, 100, sizes, "logistic", distance=4.5)
+    for k, n, error in [(30, 100, 0.35), (30, 100, 0.04), (30, 25, 0.1), (10, 25, 0.1)]:
+        rates = np.eye(k)
+        rates[0, :2] = 1 - error, error
+        name = f"{k} classes, {error:.0%} confident errors in one, {n} test items"
+        yield _case(name, rates, n, _pair_sizes(k, 100), "logistic")
+
+    for k, n, error, classifier in [
+        (2, 5, 0.3, "forest"),
+        (2, 10, 0.25, "naive Bayes"),
+        (3, 7, 0.25, "timid logistic"),
+        (5, 10, 0.2, "forest"),
+        (10, 5, 0.3, "logistic"),
+        (10, 10, 0.2, "naive Bayes"),
+        (3, 1, 0.2, "forest"),
+        (10, 1, 0.3, "logistic"),
+    ]:
+        rates = (1 - error) * np.eye(k) + error * np.roll(np.eye(k), 1, axis=1)
+        name = f"{k} classes, {error:.0%} taken for the next, {n} test items"
+        yield _case(name, rates, n, _pair_sizes(k, 100), classifier)
