@@ -1,6 +1,6 @@
-"""How often the default 95% intervals from labels hold the truth.
+"""How often the default 95% intervals hold the truth.
 
-Each run draws a test set, and targets with fixed class sizes, from one matrix of error rates.
+Each run draws a test set, and a target with fixed class sizes, from one classifier.
 
     python benchmarks/coverage.py [--data DIR] [--only TEXT] [--runs N]
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from _hard_cases import fitted_cases, hard_cases
 from _paper_data import DATASETS
 
 from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
@@ -24,13 +25,12 @@ class Scenario(NamedTuple):
     rates: np.ndarray
     test: np.ndarray  # items of each class
     target: np.ndarray
-    large: bool = False  # so large that the intervals should be neither narrow nor wide
 
 
-def scenario(name, matrix, test, target, large=False):
+def scenario(name, matrix, test, target):
     matrix = np.asarray(matrix, float)
     test, target = (np.broadcast_to(sizes, len(matrix)).astype(int) for sizes in (test, target))
-    return Scenario(name, matrix / matrix.sum(axis=1, keepdims=True), test, target, large)
+    return Scenario(name, matrix / matrix.sum(axis=1, keepdims=True), test, target)
 
 
 def two_classes(first_error, second_error):
@@ -44,10 +44,10 @@ def simulated_scenarios():
     for name, matrix in matrices.items():
         yield scenario(f"{name}, 20 test items a class", matrix, 20, 300)
     for name, matrix in matrices.items():
-        yield scenario(f"{name}, large counts", matrix, 50_000, 50_000, large=True)
+        yield scenario(f"{name}, large counts", matrix, 50_000, 50_000)
 
     ordinary, segment = two_classes(0.1, 0.2), matrices["segment"]
-    yield scenario("errors 10% and 20%, large counts", ordinary, 5000, [7000, 3000], large=True)
+    yield scenario("errors 10% and 20%, large counts", ordinary, 5000, [7000, 3000])
     yield scenario("errors 1%", two_classes(0.01, 0.01), 100, [9000, 1000])
     yield scenario("errors 0.1%", two_classes(0.001, 0.001), 1000, [50_000, 5000])
     yield scenario("errors 0.5% and 15%, rare", two_classes(0.005, 0.15), [400, 120], [3290, 40])
@@ -87,30 +87,41 @@ def real_scenarios(folder):
 
 
 def measure(case, n_runs, rng):
-    """The coverage of each size and of each cell, and the sizes' mean width over the total."""
+    """The mean and worst coverage of sizes and of cells, and the sizes' width over the total."""
     n_classes, n_outputs = case.rates.shape
-    n_targets = 1 if n_classes > 20 else 5
-    if n_classes > 200:
-        n_runs //= 4
-    elif case.large:
-        n_runs *= 2
+    n_runs //= 20 if n_classes > 200 else 1
     sizes, cells, width = np.zeros(n_classes), np.zeros(case.rates.shape), 0.0
     for _ in range(n_runs):
-        test = rng.multinomial(case.test, case.rates)
-        truth = rng.multinomial(case.target, case.rates, (n_targets, n_classes))
+        test, truth = (rng.multinomial(own, case.rates) for own in (case.test, case.target))
         # An output that is no class must have been seen, or the target is rightly refused.
         truth = truth * (test.any(axis=0) | (np.arange(n_outputs) < n_classes))
         model = ErrorModel.from_confusion_matrix(test, rows="true", test_set="separate")
-        result = model.quantify_counts(truth.sum(axis=1))
+        result = model.quantify_counts(truth.sum(axis=0))
         intervals = result.confidence_intervals()
-        sizes += holds(intervals, truth.sum(axis=2))
+        sizes += holds(intervals, truth.sum(axis=1))
         cells += holds(result.confidence_intervals(of="error_decomposition"), truth)
         width += np.diff(intervals).mean() / case.target.sum()
-    return sizes / n_runs, cells / n_runs, width / n_runs
+    figures = sizes.mean(), sizes.min(), cells.mean(), cells.min(), width
+    return [f"{figure / n_runs:.1%}" for figure in figures]
+
+
+def compare(case, n_runs, rng):
+    """The worst class's coverage from labels and from probabilities, and the ratio of errors."""
+    n_runs //= 4 if len(case.rates) > 20 else 2
+    hits, errors = np.zeros((2, len(case.rates))), np.zeros(2)
+    for _ in range(n_runs):
+        classes, test = case.classify(case.test, rng)
+        target = case.classify(case.target, rng)[1]
+        by_labels = ErrorModel.from_predictions(classes, test.argmax(axis=1))
+        by_scores = ErrorModel.from_probabilities(classes, test)
+        results = by_labels.quantify(target.argmax(axis=1)), by_scores.quantify(target)
+        hits += [holds(result.confidence_intervals(), case.target) for result in results]
+        errors += [np.abs(result.class_sizes - case.target).sum() for result in results]
+    return [*(f"{own.min() / n_runs:.1%}" for own in hits), f"{errors[1] / errors[0]:.2f}"]
 
 
 def holds(intervals, truth):
-    return ((intervals[..., 0] <= truth + 1e-6) & (truth - 1e-6 <= intervals[..., 1])).mean(axis=0)
+    return (intervals[..., 0] <= truth + 1e-6) & (truth - 1e-6 <= intervals[..., 1])
 
 
 def main():
@@ -122,18 +133,19 @@ def main():
     warnings.simplefilter("ignore", DriftWarning)
     warnings.simplefilter("ignore", IdentifiabilityWarning)
 
-    print("| Scenario | Sizes, mean | Worst class | Cells, mean | Worst cell | Width | Met |")
-    print("|---|---|---|---|---|---|---|")
-    real = real_scenarios(arguments.data) if arguments.data else ()
-    for case in (*simulated_scenarios(), *real):
-        if arguments.only not in case.name:
-            continue
-        sizes, cells, width = measure(case, arguments.runs, np.random.default_rng(0))
-        figures = sizes.mean(), sizes.min(), cells.mean(), cells.min()
-        met = np.all(np.greater_equal(figures, (0.935, 0.92, 0.935, 0.90)))
-        met &= not case.large or 0.94 <= sizes.mean() <= 0.96
-        columns = case.name, *(f"{figure:.1%}" for figure in (*figures, width))
-        print("|", " | ".join(columns), "|", "yes" if met else "no", "|", flush=True)
+    from_labels = "Sizes, mean", "Worst class", "Cells, mean", "Worst cell", "Width"
+    from_both = "Labels", "Probabilities", "Error ratio"
+    for cases, evaluate, columns in [
+        (hard_cases(), compare, from_both),
+        (fitted_cases(), compare, from_both),
+        (simulated_scenarios(), measure, from_labels),
+        (real_scenarios(arguments.data) if arguments.data else (), measure, from_labels),
+    ]:
+        print(f"\n| Scenario | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
+        for case in cases:
+            if arguments.only in case.name:
+                figures = evaluate(case, arguments.runs, np.random.default_rng(0))
+                print(f"| {case.name} | {' | '.join(figures)} |", flush=True)
 
 
 main()

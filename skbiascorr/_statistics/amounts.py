@@ -17,7 +17,10 @@ from .arrays import Floats, Indices, batches, of_groups, ratio, sum_by
 from .samples import LabelledSample
 from .target import Items
 
-_FEW_ITEMS = 10  # of a class, whose errors the other classes then cannot vouch for
+# With probabilities, an unseen error counts in full up to this many other classes, or test items of
+# its class. Beyond both, the scores have had many chances to show one, so it counts for less.
+_FEW_CLASSES = 2
+_FEW_ITEMS = 10
 
 
 class Moments(NamedTuple):
@@ -161,10 +164,9 @@ class Posteriors(Features):
         amounts, centred = class_weights @ inverse, self._centred(groups)
         residuals = amounts @ centred.mT
         squares = residuals**2
-        # An unseen error is an item that scores as a typical one of another class does. Among many
-        # classes, scores that show no such error for any of them make it less likely for each.
+        # An unseen error is an item that scores as a typical one of another class does.
         n_others, sizes = self.sample.shape[0] - 1, self.sample.sizes
-        doubt = np.minimum(np.maximum(2 / n_others, (_FEW_ITEMS / sizes) ** 2), 1)
+        doubt = np.minimum(np.maximum(_FEW_CLASSES / n_others, (_FEW_ITEMS / sizes) ** 2), 1)
         most, least = class_weights.max(axis=1)[:, None], class_weights.min(axis=1)[:, None]
         return Moments(
             amounts @ (self.labelled_rates[groups] - self.rates[groups]).mT,
@@ -187,11 +189,7 @@ class Posteriors(Features):
         return sum_by(index, length, joint / joint.sum(axis=1, keepdims=True), items.weights)
 
     def _centred(self, groups: slice | Indices) -> Floats:
-        sample = self.sample
-        fitted = 1 if sample.trust is None else 1 - sample.trust  # degrees of freedom in the mean
-        bessel = np.sqrt(sample.kish_sizes / np.maximum(sample.kish_sizes - fitted, 1))
-        centred = self.vectors(groups) - self.rates[groups][:, sample.classes]
-        return centred * bessel[sample.classes, None]
+        return self.vectors(groups) - self.rates[groups][:, self.sample.classes]
 
     def _means(self, shares: Floats) -> Floats:
         return np.concatenate([shares @ self.vectors(groups) for groups in self._batches()])

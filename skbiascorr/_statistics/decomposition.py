@@ -5,6 +5,7 @@ import numpy as np
 from .arrays import Floats, ratio
 
 _MAX_SWEEPS = 200
+_TOLERANCE = 1e-11  # of a group's total
 
 
 def decompose(rates: Floats, sizes: Floats, output_counts: Floats) -> Floats:
@@ -13,7 +14,7 @@ def decompose(rates: Floats, sizes: Floats, output_counts: Floats) -> Floats:
     For sizes solved from these rates one sweep is exact, and gives equations (5) and (9).
     """
     row_scale = sizes
-    tolerance = 1e-11 * sizes.sum(axis=1, keepdims=True)
+    tolerance = _TOLERANCE * sizes.sum(axis=1, keepdims=True)
     for _ in range(_MAX_SWEEPS):
         reach = ratio(output_counts, row_scale @ rates) @ rates.T
         if (np.abs(row_scale * reach - sizes) <= tolerance).all():
@@ -29,7 +30,7 @@ def close_gaps(cells: Floats, sizes: Floats, output_counts: Floats) -> Floats:
     """Give cells with the right columns the right rows too (Altschuler et al. 2017)."""
     cells = cells * np.minimum(ratio(sizes, cells.sum(axis=2)), 1)[:, :, None]
     row_gaps = sizes - cells.sum(axis=2)
-    row_gaps *= row_gaps > 1e-11 * sizes.sum(axis=1, keepdims=True)  # empty cells stay empty
+    row_gaps *= row_gaps > _TOLERANCE * sizes.sum(axis=1, keepdims=True)  # empty cells stay empty
     column_gaps = np.maximum(output_counts - cells.sum(axis=1), 0)
     column_shares = ratio(column_gaps, column_gaps.sum(axis=1, keepdims=True))
     return cells + row_gaps[:, :, None] * column_shares[:, None, :]

@@ -12,6 +12,8 @@ from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
 from .target import Items, Target
 
 _NO_EFFECT = np.ones((1, 1))
+_TINY = 1e-9  # of an item: keeps an absent class's rows in the measurement
+_LEAST_CLUSTER_SIZE = 1.5  # smaller ones hold too few pairs to show a correlation
 
 
 class Clustering(NamedTuple):
@@ -32,7 +34,7 @@ class Clustering(NamedTuple):
     def effect_in_clusters_of(self, size: Floats, unknown: Floats) -> Floats:
         """The effect of the same intraclass correlation in other clusters, if it was measured."""
         correlation = ratio(self.effect - 1, self.size - 1)
-        return np.where(self.size >= 1.5, 1 + correlation * (size - 1), unknown)
+        return np.where(self.size >= _LEAST_CLUSTER_SIZE, 1 + correlation * (size - 1), unknown)
 
 
 def labelled_clustering(
@@ -173,7 +175,7 @@ class DesignEffects:
             for batch in batches(len(used), moves.size):
                 residuals = self.features.residuals(self.coefficients, used[batch])
                 moves += np.einsum("gi,gic->ic", shifts[batch][:, sample.classes], residuals)
-        reach = np.abs(reach) + 1e-9
+        reach = np.abs(reach) + _TINY
         variance, clustering = self._measure((moves / reach)[None], reach.T * sample.leverage)
         effect = np.ones_like(variance) if clustering is None else clustering.effect
         return (variance * effect)[0], effect[0]
@@ -204,7 +206,7 @@ class DesignEffects:
         sample = self.features.sample
         if sample.weights is None and sample.clusters is None:
             return _NO_EFFECT, None
-        sizes = self.sizes + 1e-9 * self.item_size
+        sizes = self.sizes + _TINY * self.item_size
         measured = [
             self._measure(
                 self.features.residuals(self.coefficients, groups),
@@ -214,8 +216,8 @@ class DesignEffects:
         ]
         weighted = np.concatenate([variance for variance, _ in measured])
         plain = self._independent(sizes**2 / sample.sizes)
-        steadying = (sizes / sample.sizes).max(axis=1, keepdims=True) ** 2 / 4
-        effect = (weighted + steadying) / (plain + steadying)
+        # A flawless test set leaves only rounding errors in both.
+        effect = ratio(weighted, plain * (plain > (_TINY * self.item_size) ** 2), 1.0)
         if sample.worth is not None:  # borrowed rows are numerous, but not that informative
             effect = np.maximum(effect, 1)
         parts = [clustering for _, clustering in measured if clustering is not None]

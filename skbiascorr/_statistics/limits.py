@@ -13,6 +13,7 @@ from .arrays import Floats, ratio
 
 Z_95 = 1.96
 _LARGEST_Z = 40.0  # its p-value is zero in floating point
+_BISECTIONS = 47  # which leave z right to 12 decimals
 
 
 class Linear(NamedTuple):
@@ -67,7 +68,7 @@ class Linear(NamedTuple):
     def pvalues(self) -> Floats:
         """The two-sided level at which the limits just reach zero, found by bisection."""
         z = np.zeros_like(self.estimate)
-        for step in _LARGEST_Z / 2.0 ** np.arange(1, 48):
+        for step in _LARGEST_Z / 2.0 ** np.arange(1, _BISECTIONS + 1):
             low, high = self.limits(z + step)
             z += step * ((low > 0) | (high < 0))
         return 2 * ndtr(-z)
@@ -126,7 +127,7 @@ def add_independent(parts: Sequence[Linear]) -> Linear:
 def skew_slope(third_moment: Floats, variance: Floats) -> Floats:
     """The slope at which limits agree with the likelihood ratio's, to second order.
 
-    Wilson's is 1.5 times this, and is too sure that a few errors cannot be fewer.
+    Wilson's is 1.5 times this.
     """
     return 2 / 3 * ratio(third_moment, variance)
 

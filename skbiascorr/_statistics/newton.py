@@ -13,6 +13,9 @@ Loss = Callable[[Floats, Indices], tuple[Floats, Floats, Floats]]
 _TOLERANCE = 1e-11
 _MAX_STEPS = 200
 _MAX_HALVINGS = 50
+# Levenberg's damping. It fades faster than the gradient, so convergence stays quadratic.
+_DAMPING, _DAMPING_POWER, _LEAST_DAMPING = 0.01, 1.5, 1e-13
+_ROUNDING = 1e-14  # a rise in the loss that does not count
 
 
 def minimise(
@@ -48,7 +51,7 @@ def minimise(
             value, gradient, curvatures = (part[going] for part in state)
 
             stiffness = None if pull is None else of_groups(pull[0], groups)
-            damping = 0.01 * np.minimum(error, 1)[:, None] ** 1.5 + 1e-13
+            damping = _DAMPING * np.minimum(error, 1)[:, None] ** _DAMPING_POWER + _LEAST_DAMPING
             step = _projected_step(
                 point, gradient, of_groups(rates, groups), curvatures, stiffness, damping
             )
@@ -56,7 +59,7 @@ def minimise(
             trial = np.maximum(point + step, 0)
             state = evaluate(trial, groups)
             for _ in range(_MAX_HALVINGS):
-                worse = np.flatnonzero(state[0] > value + 1e-14 * (1 + np.abs(value)))
+                worse = np.flatnonzero(state[0] > value + _ROUNDING * (1 + np.abs(value)))
                 if not len(worse):
                     break
                 step[worse] /= 2

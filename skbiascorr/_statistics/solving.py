@@ -9,6 +9,11 @@ from .newton import minimise
 
 _SINGULAR = 1e-9  # a singular value this small, beside the largest, counts as zero
 _TIE_BREAK = 1e-6  # the weight of the test set's mix beside the likelihood
+_EVEN_SHARE = 0.1  # blended into a pilot estimate, as a class that it misses may still be there
+_START_SHARE = 0.01  # spread over the classes, as EM steps never leave zero
+_EM_STEPS = 5  # they are cheap, and spare several of Newton's
+_ROUNDING = 1e-13  # of the total, by which an absent class can come out below zero
+_PROJECTION_ROUNDING = 1e-6  # what a pseudo-inverse leaves in place of a projection's zeros
 
 
 class Solution(NamedTuple):
@@ -33,14 +38,14 @@ def left_inverse(rates: Floats) -> tuple[Floats, Floats | None]:
                 return inverse, None
     inverse = np.linalg.pinv(rates.mT, rcond=_SINGULAR)
     blind_spot = np.eye(n_classes) - inverse @ rates.mT
-    blind_spot[np.abs(blind_spot) < 1e-6] = 0
+    blind_spot[np.abs(blind_spot) < _PROJECTION_ROUNDING] = 0
     return inverse, blind_spot if blind_spot.any() else None
 
 
 def variance_weights(sizes: Floats, test_sizes: Floats) -> Floats:
     """How much each class's noise counts in the estimate, kept off zero and summing to 1."""
     total = np.maximum(sizes.sum(axis=1, keepdims=True), 1)
-    blended = 0.9 * sizes + 0.1 * total / sizes.shape[1]
+    blended = (1 - _EVEN_SHARE) * sizes + _EVEN_SHARE * total / sizes.shape[1]
     weights = blended + blended**2 / test_sizes
     return weights / weights.sum(axis=1, keepdims=True)
 
@@ -60,8 +65,8 @@ def solve(
         needs_search = totals > 0
     elif n_classes == 2:  # the paper's rule (Section VI-B) is the most likely answer
         return Solution(np.minimum(sizes, totals), unconstrained, inverse, None)
-    else:  # rounding can leave an absent class just below zero
-        needs_search = unconstrained.min(axis=1, keepdims=True) < -1e-13 * totals
+    else:
+        needs_search = unconstrained.min(axis=1, keepdims=True) < -_ROUNDING * totals
     unsolved = needs_search.nonzero()[0]
     if len(unsolved):
         pull = None
@@ -88,7 +93,7 @@ def solve(
 def _distance_within(blind_spot: Floats, mix: Floats) -> Floats:
     """The part of the chi-square distance from `mix` that the outputs cannot see."""
     scaled = blind_spot / np.sqrt(mix)[:, None]
-    projector = scaled @ np.linalg.pinv(scaled, rcond=1e-5)
+    projector = scaled @ np.linalg.pinv(scaled, rcond=10 * _PROJECTION_ROUNDING)
     return projector / np.sqrt(np.outer(mix, mix))
 
 
@@ -110,8 +115,8 @@ def _most_likely(
         loss = expected - seen * (np.log(anchor) + gap * (1 - gap / 2))
         return loss, 1 - excess * (1 - gap), excess / anchor
 
-    start = guess / totals + 0.01 / guess.shape[1]
-    for _ in range(5):  # EM steps are cheap, and spare several of Newton's
+    start = guess / totals + _START_SHARE / guess.shape[1]
+    for _ in range(_EM_STEPS):
         start *= multiply(rates, ratio(observed, multiply(rates.mT, start)))
     shares = minimise(poisson, rates, start, pull)
     return shares * (totals / shares.sum(axis=1, keepdims=True))

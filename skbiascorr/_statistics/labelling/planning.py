@@ -13,7 +13,11 @@ ENDLESS = 1e15  # a number of test items that leaves no noise of its own
 
 _ROUNDS = 8
 _SETTLED = 0.03  # a split that moves by a smaller share is done, since the optimum is flat
-_MOST_BANDS = 24
+_MOST_BANDS = 24  # each costs one evaluation of the intervals in every round
+_EVEN_START = 0.1  # of the mean size, so that the first split leaves out no kind
+_FIRST_STEP = 0.75  # of the way to an improved split; shorter ones settle where the guard bends
+_LEVELLING_STEPS = 100
+_PRECISION = 1.002  # the ratio within which a number of test items is sought
 _STEP = 0.85  # a step down shows the guard, which heeds only the thinnest class
 
 
@@ -76,9 +80,9 @@ class Planner:
 
     def _candidates(self, fit: Callable[[Floats], Floats]) -> list[Floats]:
         """Scale a split to the goal, improve the split there, and repeat."""
-        split = self.sizes + self.sizes.mean() / 10
+        split = self.sizes + _EVEN_START * self.sizes.mean()
         found = [fit(np.ones_like(split)), fit(split)]
-        for step in 1.5 / np.arange(2, _ROUNDS + 2):  # shorter steps settle where the guard bends
+        for step in 2 * _FIRST_STEP / np.arange(2, _ROUNDS + 2):
             split = (split / split.sum()) ** (1 - step) * self._improved(found[-1]) ** step
             found.append(fit(split))
             if np.abs(found[-1] - found[-2]).sum() <= _SETTLED * (found[-1] - self.least).sum():
@@ -98,7 +102,7 @@ class Planner:
             (numbers - self.least).sum(),
         )
         attention = np.ones_like(squares)
-        for _ in range(100):
+        for _ in range(_LEVELLING_STEPS):
             split = np.sqrt(attention @ slopes) + 1e-6 * np.sqrt(slopes.max()) + 1e-12
             from_test = slopes @ (1 / np.maximum(self._spend(split, budget), 1))
             predicted = fixed + from_test
@@ -140,7 +144,7 @@ class Planner:
     def _reach(self, split: Floats, width: float) -> Floats:
         """Bisect for the smallest multiple of `split` that reaches `width`."""
         low, high = (np.maximum(self.least, 0.5) / split).min(), (self.most / split).max()
-        while high > low * 1.002:
+        while high > low * _PRECISION:
             middle = np.sqrt(low * high)
             enough = self.widths(np.clip(split * middle, self.least, self.most)).max() <= width
             low, high = (low, middle) if enough else (middle, high)

@@ -9,18 +9,17 @@ from ..limits import binomial
 def ceilings(rates: Floats, test_sizes: Floats, sums: Floats, unit: Floats, z: Floats) -> Floats:
     """No class can be so large that it alone would overfill one of the outputs.
 
+    So `size[x] <= sums[y] / rates[x, y]` for every y, with each at its more lenient Wilson limit.
     `test_sizes` is (groups or 1, classes), and `unit` and `z` are (groups, 1).
     """
     total = sums.sum(axis=1, keepdims=True)
     fullest = binomial(sums, total, unit).limits(z)[1]
     largest = np.empty((len(sums), rates.shape[1]))
-    shared = bool((z == z[:1]).all())
+    levels = z[:1] if (z == z[:1]).all() else z  # groups that share one share the work
     for groups in batches(len(sums), rates[0].size):
         trials = of_groups(test_sizes, groups)[:, :, None]
-        seen = np.maximum(of_groups(rates, groups) - 0.5 / trials, 0)
-        least = binomial(seen, 1.0, 1 / trials).limits((z[:1] if shared else z[groups])[..., None])[
-            0
-        ]
+        seen = binomial(of_groups(rates, groups), 1.0, 1 / trials)
+        least = seen.limits(of_groups(levels, groups)[..., None])[0]
         pressure = (least * ratio(1, fullest[groups])[:, None, :]).max(axis=2)
         largest[groups] = ratio(1, np.maximum(pressure, 0), np.inf)
     return np.minimum(largest, total)

@@ -11,10 +11,11 @@ import numpy as np
 
 from ..amounts import Moments
 from ..arrays import Floats, Indices, multiply, ratio
-from ..limits import Linear, skew_slope
+from ..limits import Linear
 
 # Where the labels say that an estimate hardly follows the truth, its limits are already unbounded.
 _LEAST_GAIN = 0.1
+_LONE_SHARE = 0.5  # of a class with one test item: as if it had a second, of any class
 
 
 class Exposure(NamedTuple):
@@ -58,28 +59,31 @@ def sample_to_sample(
     curvature = test_effect * ((variances * direction**2) @ (1 / test_sizes))
     # So would the error rates: a test set that is short of hard items understates the variance.
     third_moment = over_classes(moments.third_moments, squares * leverage, sizes * leverage**2)
-    slope -= test_effect * skew_slope(third_moment, variance)
+    skew = test_effect * ratio(third_moment, variance)  # Wilson's slope, for a binomial rate
 
     # By the labels alone, the estimate is off by `gap`, and follows the truth by `gain`. A gap
     # beyond their noise is the soft labels' bias.
     gap = multiply(moments.biases, sizes)
     gain = np.clip(1 + np.vecdot(moments.biases, direction), _LEAST_GAIN, 1)
 
-    stakes = np.sqrt((exposure.total + units**2) / test_sizes)[:, None]
-    unseen = np.moveaxis((moments.unseen * stakes[:, None]).max(axis=-1), 1, 0)
+    # One more error in class x would add `unseen**2 / test_size` to its variance per item.
+    reach = np.sqrt(exposure.total / test_sizes)[:, None, None]
+    unseen = np.moveaxis((moments.unseen * reach).max(axis=-1), 1, 0)
     return Linear.of(
         sizes @ class_weights.T,
         np.maximum(variance, gap**2) / gain**2,
-        slope=slope / gain**2,
+        slope=slope / gain**2 - skew / gain,
         curvature=curvature / gain**2,
         unseen=unseen * np.maximum(test_effect, 1),
     )
 
 
 def _smoothed(class_weights: Floats, moments: Moments, exposure: Exposure) -> tuple[Floats, Floats]:
-    """The variances and covariances. A lone test item shows no spread, so half of such a class is
-    taken to look like any class at random."""
-    shares = np.clip(2 - exposure.test_sizes, 0, 1) / 2
+    """The variances and covariances, with some added where a lone test item shows no spread.
+
+    A share of such a class is taken to look like any class at random.
+    """
+    shares = _LONE_SHARE * np.clip(2 - exposure.test_sizes, 0, 1)
     centred = class_weights - class_weights.mean(axis=1, keepdims=True)
     variances = shares * (centred**2 + (centred**2).mean(axis=1, keepdims=True))
     mass = (shares * exposure.total)[:, None]

@@ -6,6 +6,8 @@ from scipy.sparse.csgraph import maximum_flow
 
 from ..arrays import DIGITS, Flags, Floats, Indices, apportion
 
+_NEAR, _FAR = 0.75, 0.97  # rounding errors that a cell is asked to bear, first and then
+
 
 def round_tables(tables: Floats) -> Indices:
     """Round (tables, rows, columns) so that every cell and row sum moves by less than 1.
@@ -16,7 +18,7 @@ def round_tables(tables: Floats) -> Indices:
     nearest = apportion(sums)
     lowest, highest = np.floor(sums.round(DIGITS)), np.ceil(sums.round(DIGITS))
     # Aim at the nearest sums, through the cells that mind least, and then settle for either side.
-    for goal, tolerance in ((nearest, 0.75), (nearest, 0.97), (highest, 1), (lowest, 1)):
+    for goal, tolerance in ((nearest, _NEAR), (nearest, _FAR), (highest, 1), (lowest, 1)):
         excess = (cells.sum(axis=2) - goal).astype(np.intp)
         open_ = np.flatnonzero((excess > 0).any(axis=1) & (excess < 0).any(axis=1))
         if len(open_):

@@ -10,7 +10,9 @@ import numpy as np
 from ..arrays import Flags, Floats, Indices, batches
 
 _CERTAIN = 2.0**40  # probabilities become whole numbers up to this, so that sums and ties are exact
-_WEIGHTED_SWEEPS = 12
+_WEIGHTED_SWEEPS = 12  # weighted prices never settle exactly, and the last fill mends the totals
+_LENGTHS_PER_DOUBLING = 3  # of the padded arrays, so padding adds at most a quarter
+_GOLDEN = 2654435769  # 2**32 over the golden ratio, whose multiples spread most evenly
 
 
 def assign(
@@ -29,7 +31,8 @@ def assign(
     # Pools of about the same shape are padded to one array and solved together.
     n_wanted = (quotas > 0).sum(axis=1)
     contested = np.flatnonzero((n_wanted > 1) & (sizes > 0))  # an audit can empty a pool
-    lengths = np.ceil(2 ** (np.ceil(3 * np.log2(sizes[contested])) / 3))
+    steps = np.ceil(_LENGTHS_PER_DOUBLING * np.log2(sizes[contested]))
+    lengths = np.ceil(2 ** (steps / _LENGTHS_PER_DOUBLING))
     widths = np.minimum(2 ** np.ceil(np.log2(n_wanted[contested])), quotas.shape[1])
     shapes = np.column_stack([lengths, widths]).astype(np.intp)
     for length, width in np.unique(shapes, axis=0):
@@ -41,9 +44,8 @@ def assign(
             is_real = np.arange(length) < sizes[own, None]
             items = order[starts[own, None] + np.arange(length) * is_real]
             gains = np.rint(probabilities[items[:, :, None], classes[:, None, :]] * _CERTAIN)
-            gains[~is_real] = (
-                2 * _CERTAIN * (np.arange(width) == 0)
-            )  # padding takes the first class
+            # Padding takes the first class.
+            gains[~is_real] = 2 * _CERTAIN * (np.arange(width) == 0)
             if weights is None:
                 wanted[:, 0] += length - sizes[own]
                 chosen = _match_counts(gains, wanted)
@@ -73,7 +75,7 @@ def _scattered(pools: Indices) -> Indices:
     order = np.argsort(pools, kind="stable")
     sizes = np.bincount(pools)
     ranks = np.arange(len(pools)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    golden = ranks * 2654435769 % 2**32  # multiples of the golden ratio spread most evenly
+    golden = ranks * _GOLDEN % 2**32
     return order[np.argsort(pools[order].astype(np.int64) * 2**32 + golden)]
 
 

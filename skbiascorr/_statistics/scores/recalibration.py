@@ -24,6 +24,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import kl_div
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
@@ -42,7 +43,18 @@ _VARIANCE_TOLERANCE = 0.3  # The change in the logarithm of a prior variance.
 _SWAP_TOLERANCE = 0.005  # The change in a share of swapped items.
 _MAX_STEPS = 50
 _MAX_CONJUGATE_STEPS = 6
-_SWAP_SURPRISE = 4  # Standard deviations by which an error must exceed what the scores foretell.
+_MAX_HALVINGS = 30
+_CONJUGATE_TOLERANCE = 0.03  # The share of the residual that may remain; the next step mends it.
+# Standard deviations by which an error must exceed what the scores foretell. This only decides
+# whether swaps are tried, as the information criterion decides whether they are kept.
+_SWAP_SURPRISE = 3
+# Far more cross terms than items say nothing, but a small model is always worth fitting.
+_CROSS_TERMS_PER_ITEM = 2
+_CROSS_TERMS_ALWAYS = 200
+# With two columns they add only a response that is the same at both ends of the scale, which is
+# rare and takes this many items to learn.
+_ITEMS_FOR_BINARY_CROSS_TERMS = 500
+_LEAST_SPREAD = 1e-5  # Of the log-probabilities, so that constant ones get a finite prior.
 _BLOCK_CELLS = 2**14  # Small enough for a block's temporaries to stay in the processor's cache.
 
 
@@ -90,10 +102,10 @@ def fit_recalibration(
     counts = np.bincount(classes, weights, n_classes)
     counts[counts == 0] = weights.mean() / 2  # A class without items still needs a logarithm.
     shares = counts / counts.sum()
-    # Far more cross terms than items say nothing. With two columns they add only a response that
-    # is the same at both ends of the scale, which is rare and takes many items to learn.
-    n_cross_terms, n_effective = n_classes * n_columns, weights.sum()
-    crossed = n_cross_terms <= 2 * max(n_effective, 100) if n_cross_terms > 4 else n_effective > 500
+    if (n_cross_terms := n_classes * n_columns) > 2 * 2:
+        crossed = n_cross_terms <= max(_CROSS_TERMS_PER_ITEM * weights.sum(), _CROSS_TERMS_ALWAYS)
+    else:
+        crossed = weights.sum() > _ITEMS_FOR_BINARY_CROSS_TERMS
     design = _Design(probabilities, output_classes, shares, crossed)
 
     centre = np.zeros(_N_SLOPES + n_classes + crossed * n_classes * n_columns)
@@ -112,7 +124,7 @@ def fit_recalibration(
     biases += pivots[0]
     variances = np.full_like(centre, _CROSS_VARIANCE)
     variances[:_N_SLOPES] = _SLOPE_VARIANCES
-    variances[0] *= 1 + max(spread, 1e-5) ** -2
+    variances[0] *= 1 + max(spread, _LEAST_SPREAD) ** -2
     variances[_N_SLOPES : _N_SLOPES + n_classes] = _BIAS_VARIANCE
 
     labels = np.zeros((n_classes, n_items))
@@ -229,7 +241,7 @@ def _maximise_posterior(
 
         loss = loss_of(fitted)
         ceiling = loss + precisions @ shift**2 / 2 + 1e-9 * (1 + loss)
-        for length in 0.5 ** np.arange(30):
+        for length in 0.5 ** np.arange(_MAX_HALVINGS):
             trial = shift - length * step
             fitted = fit(trial)
             if loss_of(fitted) + precisions @ trial**2 / 2 <= ceiling:
@@ -257,8 +269,9 @@ def _unforetold_swaps(fitted: Floats, labels: Floats, weights: Floats) -> Floats
     identity = np.eye(len(fitted))
     likeliest = identity[fitted.argmax(axis=0)]
     seen, foretold = labels @ likeliest, (fitted * weights) @ likeliest
-    excess = (seen - foretold) * (1 - identity)
-    excess *= excess > _SWAP_SURPRISE * np.sqrt(foretold + 1)
+    excess = np.maximum(seen - foretold, 0) * (1 - identity)
+    # Poisson's deviance, as the counts are too small for a normal approximation.
+    excess *= 2 * kl_div(seen, foretold) > _SWAP_SURPRISE**2
     if not excess.any():
         return None
     swaps = excess / 2 / np.maximum(seen.sum(axis=0), 1)
@@ -284,7 +297,7 @@ def _newton_step(
     step, residual = np.zeros_like(gradient), gradient
     norm = first_norm = residual @ direction
     for _ in range(_MAX_CONJUGATE_STEPS):
-        if norm <= 0.03 * first_norm:
+        if norm <= _CONJUGATE_TOLERANCE * first_norm:
             break
         change = design.logits(*design.split(direction))
         change -= np.einsum("xi,xi->i", change, fitted)

@@ -6,7 +6,9 @@ from ..arrays import Floats, Indices
 from ..samples import LabelledSample
 
 _MODEL_ITEMS = 500  # scores that fit are worth this many labelled items of each class
-_MOST_STANDARD_ERRORS = 3
+_MOST_STANDARD_ERRORS = 3  # so that chance alone hardly ever lowers the trust
+_SPARSE_VARIANCE = 0.5  # of an item, added to each cell of the chi-square to steady sparse ones
+# Bins of probability, finer at the ends, where a wrong score does most harm.
 _LEVELS = np.array([0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99])
 
 
@@ -47,7 +49,7 @@ def _misfit(bins: Indices, residuals: Floats, variances: Floats) -> float:
     n_classes = residuals.shape[1]
     cells = (bins * n_classes + np.arange(n_classes)).ravel()
     gaps, spreads = np.bincount(cells, residuals.ravel()), np.bincount(cells, variances.ravel())
-    # Half an item steadies sparse cells, and an item's residuals sum to zero over the classes.
-    precisions = (1 - 1 / n_classes) / (spreads + 0.5)
+    # An item's residuals sum to zero over the classes.
+    precisions = (1 - 1 / n_classes) / (spreads + _SPARSE_VARIANCE)
     chi_square, freedom = precisions @ gaps**2, precisions @ spreads
     return max(float(chi_square - freedom - np.sqrt(2 * freedom)), 0.0)

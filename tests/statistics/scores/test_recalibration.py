@@ -134,3 +134,20 @@ def test_an_item_gets_the_same_answer_in_any_batch_and_after_pickling():
     restored = pickle.loads(pickle.dumps(model))
     assert_allclose(restored(probabilities[-5:]), model(probabilities)[-5:], atol=1e-14)
     assert model(probabilities[:0]).shape == (0, 3)
+
+
+def confident(looks, n_classes):
+    return softmax(12 * np.eye(n_classes)[looks], axis=1)
+
+
+@pytest.mark.parametrize("n_swapped", [3, 10])
+def test_learns_confident_errors_of_one_class_among_many(n_swapped):
+    classes = np.arange(30 * 25) // 25
+    looks = np.where(np.arange(len(classes)) < n_swapped, 1, classes)
+    posterior = fit(confident(looks, 30), classes)(confident([1, 2], 30))
+    assert posterior[0, 0] == pytest.approx(n_swapped / (25 + n_swapped), rel=0.1)
+    assert posterior[1, 2] > 0.99
+
+
+def test_errors_that_the_scores_foretell_are_no_swaps():
+    assert fit(*calibrated_sample(3000, (0.4, 0.3, 0.2, 0.1))).swaps is None
