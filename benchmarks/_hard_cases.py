@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -78,6 +78,19 @@ class FittedCase:
         return classes, self.pool[looks, rng.integers(POOL, size=len(looks))]
 
 
+class OddCase(NamedTuple):
+    """Two classes whose logits no recalibration of ours fits."""
+
+    name: str
+    logits: Callable[[np.ndarray, np.random.Generator], np.ndarray]
+    test: np.ndarray
+    target: np.ndarray
+
+    def classify(self, sizes: np.ndarray, rng) -> tuple[np.ndarray, np.ndarray]:
+        classes = np.repeat([0, 1], sizes)
+        return classes, expit(np.outer(self.logits(classes, rng), [-1, 1]))
+
+
 def _draw_looks(sizes: np.ndarray, rates: np.ndarray, rng) -> tuple[np.ndarray, np.ndarray]:
     cells = np.repeat(np.arange(rates.size), rng.multinomial(sizes, rates).ravel())
     return np.divmod(cells, len(rates))
@@ -106,13 +119,16 @@ def _pair_sizes(n_classes: int, others: int) -> np.ndarray:
     return np.array([2000, 100] + [others] * (n_classes - 2))
 
 
-def hard_cases() -> Iterator[HardCase]:
+def hard_cases() -> Iterator[HardCase | OddCase]:
     for k, n, swapped in [(3, 25, 0.45), (3, 25, 0.3), (10, 25, 0.4), (3, 100, 0.4), (10, 5, 0.4)]:
         name = f"{k} classes, a pair with recall 0.5 and {swapped:.0%} swapped, {n} test items"
         yield _case(name, _with_pair(k, 0.5, swapped, 0.02), n, _pair_sizes(k, 1000))
     for k in (3, 10):
         name = f"{k} classes, a pair with overlapping scores, 25 test items"
         yield _case(name, np.eye(k), 25, _pair_sizes(k, 1000), skill=4.0, similarity=0.9)
+    for k in (3, 10):
+        name = f"{k} classes, a pair with nearly the same scores, 25 test items"
+        yield _case(name, np.eye(k), 25, _pair_sizes(k, 100), similarity=0.95)
     for k, n, swapped in [(30, 100, 0.35), (30, 25, 0.35), (30, 100, 0.1), (10, 50, 0.2)]:
         name = f"{k} classes, a pair swapped {swapped:.0%} of the time, {n} test items"
         yield _case(name, _with_pair(k, 1 - swapped, swapped, 0.0), n, _pair_sizes(k, 100))
@@ -143,6 +159,16 @@ def hard_cases() -> Iterator[HardCase]:
             [1400] + [200] * (k - 1),
             skill=1.5,
         )
+    odd_logits = {
+        "flawless but timid scores": lambda y, rng: rng.normal(2 * y - 1, 0.1),
+        "scores that differ mostly in spread": lambda y, rng: rng.normal(y / 2, 0.5 + 2 * y),
+        "one with scores at both ends": lambda y, rng: rng.normal(
+            np.where(y, rng.choice([3, -4], len(y), p=[0.8, 0.2]), -1), 0.5
+        ),
+    }
+    for (name, logits), n in product(odd_logits.items(), (25, 200)):
+        name = f"2 classes, {name}, {n} test items"
+        yield OddCase(name, logits, np.array([n, n]), np.array([1800, 200]))
 
 
 def fitted_cases() -> Iterator[FittedCase]:

@@ -107,8 +107,8 @@ def measure(case, n_runs, rng):
 
 def compare(case, n_runs, rng):
     """The worst class's coverage from labels and from probabilities, and the ratio of errors."""
-    n_runs //= 4 if len(case.rates) > 20 else 2
-    hits, errors = np.zeros((2, len(case.rates))), np.zeros(2)
+    n_runs //= 4 if len(case.target) > 20 else 2
+    hits, errors = np.zeros((2, len(case.target))), np.zeros(2)
     for _ in range(n_runs):
         classes, test = case.classify(case.test, rng)
         target = case.classify(case.target, rng)[1]
@@ -117,7 +117,8 @@ def compare(case, n_runs, rng):
         results = by_labels.quantify(target.argmax(axis=1)), by_scores.quantify(target)
         hits += [holds(result.confidence_intervals(), case.target) for result in results]
         errors += [np.abs(result.class_sizes - case.target).sum() for result in results]
-    return [*(f"{own.min() / n_runs:.1%}" for own in hits), f"{errors[1] / errors[0]:.2f}"]
+    error_ratio = f"{errors[1] / errors[0]:.2f}" if errors[0] > 1e-6 * errors[1] else "-"
+    return [*(f"{own.min() / n_runs:.1%}" for own in hits), error_ratio]
 
 
 def holds(intervals, truth):

@@ -164,16 +164,12 @@ class Posteriors(Features):
         amounts, centred = class_weights @ inverse, self._centred(groups)
         residuals = amounts @ centred.mT
         squares = residuals**2
-        # An unseen error is an item that scores as a typical one of another class does.
-        n_others, sizes = self.sample.shape[0] - 1, self.sample.sizes
-        doubt = np.minimum(np.maximum(_FEW_CLASSES / n_others, (_FEW_ITEMS / sizes) ** 2), 1)
-        most, least = class_weights.max(axis=1)[:, None], class_weights.min(axis=1)[:, None]
         return Moments(
             amounts @ (self.labelled_rates[groups] - self.rates[groups]).mT,
             squares @ shares.T,
             (squares * residuals) @ shares.T,
             (residuals * (exposure @ shares)[:, None]) @ centred @ inverse.mT,
-            doubt * np.stack([most - class_weights, class_weights - least])[None],
+            self._unseen(class_weights)[None],
         )
 
     def cell_amounts(self, inverse: Floats) -> Floats:
@@ -187,6 +183,19 @@ class Posteriors(Features):
         assert items.scores is not None
         joint = items.scores * self.class_weights[items.block_of_item // items.shape[1]]
         return sum_by(index, length, joint / joint.sum(axis=1, keepdims=True), items.weights)
+
+    def _unseen(self, class_weights: Floats) -> Floats:
+        """An unseen error is an item that scores as a typical one of another class does.
+
+        Its variance counts by `doubt` if that may be any class, and by `doubt**2` if it must be
+        the one that moves the estimate most.
+        """
+        n_others, sizes = self.sample.shape[0] - 1, self.sample.sizes
+        doubt = np.minimum(np.maximum(_FEW_CLASSES / n_others, (_FEW_ITEMS / sizes) ** 2), 1)
+        signed = np.stack([class_weights, -class_weights])
+        to_any = (signed.sum(axis=2, keepdims=True) - signed) / n_others - signed
+        to_worst = signed.max(axis=2, keepdims=True) - signed
+        return np.maximum(np.sqrt(doubt) * to_any, doubt * to_worst)
 
     def _centred(self, groups: slice | Indices) -> Floats:
         return self.vectors(groups) - self.rates[groups][:, self.sample.classes]

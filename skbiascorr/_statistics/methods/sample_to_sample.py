@@ -66,8 +66,9 @@ def sample_to_sample(
     gap = multiply(moments.biases, sizes)
     gain = np.clip(1 + np.vecdot(moments.biases, direction), _LEAST_GAIN, 1)
 
-    # One more error in class x would add `unseen**2 / test_size` to its variance per item.
-    reach = np.sqrt(exposure.total / test_sizes)[:, None, None]
+    # One more error in class x would add `unseen**2 / test_size` to its variance per item. A class
+    # that is estimated at zero may still hold an item.
+    reach = np.sqrt((exposure.total + units**2) / test_sizes)[:, None, None]
     unseen = np.moveaxis((moments.unseen * reach).max(axis=-1), 1, 0)
     return Linear.of(
         sizes @ class_weights.T,

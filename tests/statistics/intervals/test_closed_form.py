@@ -72,7 +72,9 @@ def test_large_counts_give_the_papers_intervals():
     result = model_of([[90_000, 10_000], [20_000, 80_000]]).quantify_counts([600_000, 400_000])
     for scope in ("sample", "population"):
         ours = result.confidence_intervals(scope=scope)
-        assert_allclose(ours, result.confidence_intervals(scope=scope, method="fieller"), atol=3)
+        papers = result.confidence_intervals(scope=scope, method="fieller")
+        assert_allclose(ours.mean(axis=1), papers.mean(axis=1), atol=3)  # ours allow for skew
+        assert_allclose(np.diff(ours), np.diff(papers), atol=1.5)  # and for half an item
 
 
 @pytest.mark.parametrize("test_set", ["separate", "from_target"])

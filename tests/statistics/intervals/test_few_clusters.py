@@ -19,18 +19,24 @@ def test_a_flawless_test_set_is_worth_only_its_clusters():
     np.testing.assert_allclose(found, expected, rtol=0.05)
 
 
-@pytest.mark.parametrize(("n_clusters", "share"), [(4, 0.3), (20, 0.05)])
-def test_a_populations_share_is_covered_from_a_few_pure_clusters(n_clusters, share):
-    rng, clusters = np.random.default_rng(0), np.arange(400) * n_clusters // 400
-    model = ErrorModel.from_confusion_matrix(
-        [[9990, 10], [10, 9990]], rows="true", test_set="separate"
-    )
+def nearly_flawless():
+    matrix = [[9990, 10], [10, 9990]]
+    return ErrorModel.from_confusion_matrix(matrix, rows="true", test_set="separate")
+
+
+def test_twenty_clusters_without_a_class_leave_room_for_about_three():
+    result = nearly_flawless().quantify(np.zeros(400, int), clusters=np.arange(400) // 20)
+    assert 2.5 < result.confidence_intervals(scope="population")[1, 1] / 20 < 4
+
+
+def test_a_populations_share_is_covered_from_four_pure_clusters():
+    rng, clusters, model = np.random.default_rng(0), np.arange(400) // 100, nearly_flawless()
     hits = []
     for _ in range(200):
-        classes = (rng.random(n_clusters) < share)[clusters]
+        classes = (rng.random(4) < 0.3)[clusters]
         outputs = (classes ^ (rng.random(400) < 0.001)).astype(int)
         result = model.quantify(outputs, clusters=clusters)
-        hits.append(covers(result.confidence_intervals(scope="population")[1], 400 * share))
+        hits.append(covers(result.confidence_intervals(scope="population")[1], 120))
     assert np.mean(hits) > 0.9
 
 

@@ -172,5 +172,5 @@ def test_flawless_scores_for_many_classes_leave_less_room_for_an_unseen_error():
         return (result.confidence_intervals()[0, 1] - 1000) / (1000 / test_size)
 
     assert shortfall(3, 50) > 2.5
-    assert shortfall(20, 50) < 1
+    assert 0.7 < shortfall(20, 50) < 1.3
     assert shortfall(20, 8) > 2.5
