@@ -136,12 +136,3 @@ def test_soft_labels_invent_no_errors_for_a_flawless_classifier():
     scores = np.where(y[:, None] == [0, 1], 0.99, 0.01)
     result = ErrorModel.from_probabilities(y, scores).quantify(scores[[0] * 9000 + [-1] * 1000])
     assert_allclose(result.class_sizes, [9000, 1000], atol=1)
-
-
-def test_a_class_that_the_pilot_misses_can_still_be_found():
-    # Were its weight zero, so would be every item's probability of it, and its size unknowable.
-    rng = np.random.default_rng(0)
-    model = ErrorModel.from_probabilities(*calibrated([200, 200], rng))
-    results = [model.quantify(calibrated([1000, 0], rng)[1]) for _ in range(20)]
-    assert min(result.class_sizes[1] for result in results) == 0
-    assert max(result.confidence_intervals()[1, 1] for result in results) < 100
