@@ -28,7 +28,8 @@ class Exposure(NamedTuple):
 
     @property
     def total(self) -> Floats:
-        return self.squares + self.sizes**2 / self.test_sizes
+        """With one more item, as a class that is estimated at zero may still be there."""
+        return self.squares + self.sizes**2 / self.test_sizes + self.units**2
 
     def of(self, groups: Indices) -> "Exposure":
         sizes, test_sizes, squares, units = self
@@ -66,16 +67,21 @@ def sample_to_sample(
     gap = multiply(moments.biases, sizes)
     gain = np.clip(1 + np.vecdot(moments.biases, direction), _LEAST_GAIN, 1)
 
-    # One more error in class x would add `unseen**2 / test_size` to its variance per item. A class
-    # that is estimated at zero may still hold an item.
-    reach = np.sqrt((exposure.total + units**2) / test_sizes)[:, None, None]
+    # One more error in class x would add `unseen**2 / test_size` to its variance per item.
+    reach = np.sqrt(exposure.total / test_sizes)[:, None, None]
     unseen = np.moveaxis((moments.unseen * reach).max(axis=-1), 1, 0)
+    # A few items of the target may all have been missed. They then show no variance, so the slope
+    # does not count, and this guard gives the limit `z**2 * growth` in its place.
+    growth = target_effect * multiply(variances * direction, units)
+    unseen = np.maximum(
+        unseen * np.maximum(test_effect, 1), np.sqrt(2) * np.stack([-growth, growth])
+    )
     return Linear.of(
         sizes @ class_weights.T,
         np.maximum(variance, gap**2) / gain**2,
         slope=slope / gain**2 - skew / gain,
         curvature=curvature / gain**2,
-        unseen=unseen * np.maximum(test_effect, 1),
+        unseen=unseen,
     )
 
 

@@ -174,3 +174,9 @@ def test_flawless_scores_for_many_classes_leave_less_room_for_an_unseen_error():
     assert shortfall(3, 50) > 2.5
     assert 0.7 < shortfall(20, 50) < 1.3
     assert shortfall(20, 8) > 2.5
+
+
+def test_a_rare_class_that_is_often_missed_may_be_there_without_an_output():
+    result = from_matrix([[5000, 0], [3000, 2000]]).quantify_counts([1000, 0])
+    highest = result.confidence_intervals()[1, 1]
+    assert 0.01 < 0.6**highest < 0.05  # the chance that so many would all be missed
