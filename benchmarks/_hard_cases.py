@@ -98,6 +98,7 @@ def _draw_looks(sizes: np.ndarray, rates: np.ndarray, rng) -> tuple[np.ndarray, 
 
 def _case(name, rates, test, target, classifier=None, **options) -> HardCase | FittedCase:
     test, target = (np.broadcast_to(sizes, len(rates)).astype(int) for sizes in (test, target))
+    name = name.replace(" 1 test items", " 1 test item")
     if classifier is None:
         return HardCase(name, rates, test, target, **options)
     return FittedCase(f"{name}; {classifier}", rates, test, target, classifier, **options)
