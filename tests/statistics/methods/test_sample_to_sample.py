@@ -35,7 +35,9 @@ def corrected(kind, mixes, rng):
     method = kind if kind == "reclassification" else "auto"
     audit = audit_column(truth, rng.choice(3000, 900, replace=False)) if kind == "audit" else None
     model = learn(y, test, strata=strata[0], method=method)
-    return model.quantify(target, by=groups, strata=strata[1], audit=audit)._estimate, sizes
+    options = {"same_error_rates": True, "pool_groups": False}
+    result = model.quantify(target, by=groups, strata=strata[1], audit=audit, **options)
+    return result._estimate, sizes
 
 
 @pytest.mark.parametrize("kind", ["labels", "probabilities", "strata", "reclassification", "audit"])
