@@ -20,8 +20,8 @@ _FULL_SHARE = 0.1  # of the groups fill the quota twice; the others may run shor
 _ALIKE_LEVEL = 0.01  # as in the drift test
 _FEWEST_PAIRS = 4  # to estimate the variance of a difference from
 _SHIFT_THRESHOLD = 2.0  # standard errors, below which two sets of groups have the same mean mix
-_LABEL_SHIFT_DOUBT = 4.5  # log odds against a change of mix alone, which no real groups showed
-_LEAST_CHANCE = 0.007  # caps the log odds at 0.5, so that the labels can always overrule them
+_LABEL_SHIFT_DOUBT = 1.5  # log odds against a change of mix alone, which no real groups showed
+_LEAST_CHANCE = 0.007  # caps the log odds at 3.5, so that the labels can overrule them
 
 
 class Context(NamedTuple):

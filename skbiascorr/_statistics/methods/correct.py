@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ..amounts import OneHot, Posteriors, sum_posteriors
 from ..arrays import Floats, ratio
@@ -24,6 +25,7 @@ from .strata import Stratified
 from .total import Total
 
 _RULED_OUT = -10.0  # log odds beyond which no difference in precision makes up for them
+_PLAUSIBLE = 0.1  # the chance of a change of mix alone, from which limits allow for it
 
 
 class Settings(NamedTuple):
@@ -109,18 +111,21 @@ def _with_keys(
     estimate.assumption = "keys"
     if not inverts or log_odds < _RULED_OUT:
         return estimate
+    chance = expit(log_odds)
+    variation = TYPICAL_CORRELATION * (1 - chance)
+    inverted = _apply(method, sample, grouped, settings, variation)
     # The wrong choice costs more where the other method is the far more precise one.
-    inverted = _apply(method, sample, grouped, settings, 0)
-    if np.exp(min(log_odds, -_RULED_OUT)) * _squared_widths(mixed) <= _squared_widths(inverted):
+    is_worse = chance * _squared_widths(mixed) <= (1 - chance) * _squared_widths(inverted)
+    if is_worse and chance < _PLAUSIBLE:
         return estimate
     if target is not grouped:
-        inverted = _apply(method, sample, target, settings, 0)
-    doubt = contrast_doubt = _doubt(inverted, together=True)
+        inverted = _apply(method, sample, target, settings, variation)
+    doubt = contrast_doubt = np.maximum(_doubt(inverted, together=True), is_worse)
     if target.matches is not None:
         doubt = np.maximum(doubt, is_odd)
         contrast_doubt = np.maximum(doubt, target.matches >= 0)
     hedged = Hedged(inverted, estimate, doubt, contrast_doubt, moves=True)
-    hedged.assumption = "keys, same rates"
+    hedged.assumption = "keys" if is_worse else "keys, same rates"
     return hedged
 
 

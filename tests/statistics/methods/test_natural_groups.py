@@ -54,7 +54,7 @@ def test_a_site_with_labels_of_its_own_is_known_better_than_a_new_one(kind):
 @pytest.mark.filterwarnings("ignore::skbiascorr.DriftWarning")
 def test_keys_cost_little_where_only_the_class_mix_changes(kind):
     rng, found = np.random.default_rng(0), []
-    for _ in range(8):
+    for _ in range(24):
         items = sites(rng, 50, 300, quirks=0, concentration=0.7)
         test = items.take((items.site < 20) & first(100, items))
         model, target = learn_sites(test, kind, by=test.site), items.take(items.site >= 20)
