@@ -31,8 +31,8 @@ def run_case(pool: Pool, items_per_class: int, repeats: range) -> dict:
         truth = np.array([target.class_sizes / len(target.rows) for target in targets])
         result = unwidened = model.quantify(outputs, by=by, same_error_rates=True)
         if (result.drift_pvalue < 0.05).any():
-            # No option turns the widening off, so the comparison sets its level to zero.
-            with patch("skbiascorr._statistics.methods.inversion.LEVEL", 0.0):
+            # No option turns the widening off, so the comparison takes away the doubt.
+            with patch("skbiascorr._statistics.methods.correct._doubt", return_value=np.zeros(1)):
                 unwidened = model.quantify(outputs, by=by, same_error_rates=True)
         pvalues.append(result.drift_pvalue)
         intervals = (each.confidence_intervals(of="proportions") for each in (result, unwidened))

@@ -13,8 +13,9 @@ from .._inputs.labels import Labels
 from .._statistics import intervals
 from .._statistics.arrays import Floats, Indices, ratio
 from .._statistics.intervals.request import Request
-from .._statistics.methods.correct import Settings, correct, shrinkage_weights
+from .._statistics.methods.correct import Settings, correct
 from .._statistics.methods.estimate import Estimate
+from .._statistics.methods.shrinkage import shrinkage_weights
 from .._statistics.review.relabelling import item_probabilities, relabel
 from .._version import Versioned
 from .contrast import Contrast, change, trend

@@ -58,12 +58,16 @@ class Linear(NamedTuple):
         noise, so it counts by the share of the variance that was seen.
         """
         guard = z**2 / 2 * self.unseen**2
-        slope = self.slope * ratio(self.variance, self.variance + guard.sum(axis=0), 1.0)
+        slope = self.slope * self.seen_share(z)
         distance = _first_root(
             z**2 * (self.variance + guard), z**2 * np.stack([-slope, slope]), z**2 * self.curvature
         )
         down, up = distance + self.unit / 2 + self.slack
         return np.stack([self.estimate - down, self.estimate + up])
+
+    def seen_share(self, z: float | Floats) -> Floats:
+        """The variance's share of itself and both guards."""
+        return ratio(self.variance, self.variance + z**2 / 2 * (self.unseen**2).sum(axis=0), 1.0)
 
     def pvalues(self) -> Floats:
         """The two-sided level at which the limits just reach zero, found by bisection."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .arrays import Floats, Indices, sum_by
+from .arrays import Floats, Indices, ratio, sum_by
 
 Sums = tuple[Floats, ...]
 
@@ -98,6 +98,11 @@ class Tally(NamedTuple):
         counts = counts[:, None, :]
         nothing = counts[..., :0]
         return cls(counts * item_size, counts, counts * item_size**2, nothing, nothing)
+
+    @property
+    def item_size(self) -> Floats:
+        """(groups, 1): the weight of the item that a unit of weight typically belongs to."""
+        return ratio(self.squares.sum(axis=(1, 2)), self.counts.sum(axis=(1, 2)), 1.0)[:, None]
 
 
 class Source(Protocol):

@@ -16,6 +16,7 @@ _STRATUM_EFFECT = 1.0  # the prior scale of u: strata are named because they mov
 
 def split_strata(sample: LabelledSample, n_strata: int) -> list[LabelledSample]:
     """Each stratum's test items, with the whole test set's added where they are too few."""
+    assert sample.strata is not None
     members = [sample.strata == stratum for stratum in range(n_strata)]
     owns = [sample.select(is_own) for is_own in members]
     sizes = np.array([own.kish_sizes for own in owns])
@@ -52,11 +53,12 @@ def _predict_errors(sample: LabelledSample, n_strata: int) -> tuple[Floats, Floa
     n_classes, is_wrong = sample.shape[0], (sample.classes != sample.outputs).astype(np.intp)
     cells = sample.strata * np.intp(n_classes) + sample.classes
     counts = np.bincount(2 * cells + is_wrong, sample.effective_counts, 2 * n_strata * n_classes)
+    cell_counts: Floats = counts.astype(float)
     by_class = counts.reshape(n_strata, n_classes, 2).sum(axis=0) + 0.5
     pooled = np.tile(by_class / by_class.sum(axis=1, keepdims=True), (n_strata, 1))
 
     def fit(reference: Floats, groups: Indices, **prior: float) -> tuple[Effects, Floats]:
-        rows = Rows(reference.repeat(2, axis=0), groups.repeat(2), counts.astype(float))
+        rows = Rows(reference.repeat(2, axis=0), groups.repeat(2), cell_counts)
         no_context = np.zeros((groups[-1] + 1, 2))
         context = Context(no_context, no_context, no_context[..., None] * np.zeros(2))
         model = fit_groups(np.arange(len(counts)) % 2, rows, context, **prior)
@@ -64,8 +66,8 @@ def _predict_errors(sample: LabelledSample, n_strata: int) -> tuple[Floats, Floa
 
     strata = np.arange(len(pooled)) // n_classes
     effects, _ = fit(pooled, strata, typical_effect=_STRATUM_EFFECT)
-    fitted = item_probabilities(Rows(pooled, strata, counts), effects.coefficients)
-    fitted = np.where(counts.reshape(n_strata, -1).any(axis=1)[strata, None], fitted, pooled)
+    fitted = item_probabilities(Rows(pooled, strata, cell_counts), effects.coefficients)
+    fitted = np.where(counts.reshape(n_strata, -1).sum(axis=1)[strata, None] > 0, fitted, pooled)
     _, of_cells = fit(fitted, np.arange(len(pooled)))
 
     # The log odds of error are (-1, 1, the pooled log odds) times a stratum's coefficients.

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, ratio
 from ..limits import Linear
-from ..methods.correct import invert_labels
+from ..methods.build import invert_labels
 from ..methods.estimate import Estimate
 from .request import Request, simple_estimate
 

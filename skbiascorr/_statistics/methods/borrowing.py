@@ -31,6 +31,7 @@ from ..target import Target
 from .natural_groups import NaturalGroups, OwnLabels
 
 _CELL_PRIOR = 0.01  # items in each cell, so that one without labels is like the rest of its output
+_OWN_SHARE = 0.9  # of those are of the class that was output; the rest leave no class impossible
 
 
 class Keyed(NamedTuple):
@@ -51,7 +52,7 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
         n_bins = binning.n_bins // n_outputs
         cells = kinds * n_bins + binning(items.outputs, items.scores.max(axis=1)) % n_bins
     n_cells = n_strata * n_outputs * n_bins
-    item_size = _item_size(target)
+    item_size = target.tally.item_size
     weights = (1 if items.weights is None else items.weights) / item_size[groups, 0]
     joint = sum_by(cells, n_cells, reference(kinds, items.scores), weights)
     counts = _table(groups, cells, (n_groups, n_cells), weights)
@@ -108,19 +109,7 @@ def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: b
     model, rows, clustering = _fit(sample, rows, test_context)
     effects = model.effects(context, matches, alike, overall_shift(test_context, context, matches))
 
-    group_of_key = np.full(n_keys + 1, -1)
-    group_of_key[matches] = np.arange(n_groups)
-    groups = group_of_key[sample.keys]
-    expansion = (
-        target.output_counts.sum(axis=1)[groups]
-        / np.bincount(sample.keys, sample.mass)[sample.keys]
-    )
-    expanded = _expanded(rows._replace(groups=groups), sample, expansion, clustering)
-    own = OwnLabels(
-        sample.classes[groups >= 0],
-        Rows._make(np.compress(groups >= 0, np.asarray(column), axis=0) for column in expanded),
-        Effects(*(part[matches] for part in model.own_effects())),
-    )
+    own = _matched_labels(sample, target, matches, model, rows, clustering)
     estimate = NaturalGroups(target, reference, effects, _labels(sample), own, clustering)
     test_outputs = _table(sample.keys, sample.outputs, (n_keys, n_outputs), rows.counts)
     log_odds = label_shift_prior(test_outputs, target.output_counts)
@@ -138,6 +127,27 @@ def assume_typical(sample: LabelledSample, target: Target) -> NaturalGroups:
     return NaturalGroups(target, reference, typical_effects(context), _labels(sample))
 
 
+def _matched_labels(
+    sample: LabelledSample,
+    target: Target,
+    matches: Indices,
+    model: GroupModel,
+    rows: Rows,
+    clustering: Clustering | None,
+) -> OwnLabels:
+    """The test rows whose key is a target group's, weighted up to the size of that group."""
+    group_of_key = np.full(len(model.scales) + 1, -1)
+    group_of_key[matches] = np.arange(len(matches))
+    groups, mass = group_of_key[rows.groups], np.bincount(rows.groups, sample.mass)
+    expansion = target.output_counts.sum(axis=1)[groups] / mass[rows.groups]
+    expanded = _expanded(rows._replace(groups=groups), sample, expansion, clustering)
+    return OwnLabels(
+        sample.classes[groups >= 0],
+        Rows._make(np.compress(groups >= 0, np.asarray(column), axis=0) for column in expanded),
+        Effects(*(part[matches] for part in model.own_effects())),
+    )
+
+
 def _cells(
     sample: LabelledSample, target: Target, reference: Reference, rows: Rows
 ) -> tuple[Indices, Floats, Floats]:
@@ -147,7 +157,7 @@ def _cells(
         columns, counts = sample.bins, target.tally.bins
     cells, n_bins = sample.kinds(columns, counts.shape[2]), counts.shape[2] // sample.shape[1]
     joint = sum_by(cells, counts[0].size, rows.probabilities, rows.counts)
-    counts = counts.reshape(len(counts), -1) / _item_size(target)
+    counts = counts.reshape(len(counts), -1) / target.tally.item_size
     return cells, counts, joint + _prior(reference, n_bins, sample)
 
 
@@ -155,7 +165,8 @@ def _prior(reference: Reference, n_bins: int, sample: LabelledSample) -> Floats:
     if sample.scores is None:
         return reference.table / 2
     own = np.tile(np.eye(*sample.shape).T, (len(reference.table) // sample.shape[1], 1))
-    return _CELL_PRIOR * np.repeat(0.9 * own + 0.1 / sample.shape[0], n_bins, axis=0)
+    shares = _OWN_SHARE * own + (1 - _OWN_SHARE) / sample.shape[0]
+    return _CELL_PRIOR * np.repeat(shares, n_bins, axis=0)
 
 
 def _fit(
@@ -189,11 +200,6 @@ def _described(estimate: NaturalGroups, model: GroupModel) -> NaturalGroups:
 
 def _labels(sample: LabelledSample) -> Floats:
     return np.bincount(sample.classes, sample.effective_counts, sample.shape[0]).astype(float)
-
-
-def _item_size(target: Target) -> Floats:
-    tally = target.tally
-    return ratio(tally.squares.sum(axis=(1, 2)), tally.counts.sum(axis=(1, 2)), 1.0)[:, None]
 
 
 def _table(rows: Indices, columns: Indices, shape: tuple[int, int], weights: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Indices, ratio
 from ..drift import Misfit
-from ..limits import Linear, binomial
+from ..limits import Z_95, Linear, binomial
 from ..samples import LabelledSample
 from ..target import Items, Target
 
@@ -156,9 +156,10 @@ class Estimate(ABC):
 
 def _drawn(errors: Linear, sampling: Linear) -> Linear:
     """Add the noise of drawing the target. Both variances follow the same truth, in full."""
-    return errors._replace(
+    both = errors._replace(
         variance=errors.variance + sampling.variance,
         slope=errors.slope + sampling.slope,
-        curvature=errors.curvature + sampling.curvature,
         unseen=np.maximum(errors.unseen, sampling.unseen),
     )
+    # Where limits discount the slope, this curvature alone would make the added variance negative.
+    return both._replace(curvature=errors.curvature + sampling.curvature * both.seen_share(Z_95))

@@ -68,7 +68,7 @@ class NaturalGroups(Estimate):
         clustering: Clustering | None = None,
     ) -> None:
         self.target, self.output_counts = target, target.output_counts
-        self.item_size = ratio(target.tally.squares.sum(axis=(1, 2))[:, None], self.total, 1.0)
+        self.item_size = target.tally.item_size
         self.confounded = np.zeros(len(class_labels), bool)
         self._class_labels, self._own_labels = class_labels, own_labels
         self._effects = effects

@@ -40,7 +40,7 @@ class Reclassification(Estimate):
         tally = target.tally
         self.sample, self.target, self._variation = sample, target, variation
         self.output_counts = target.output_counts
-        self.item_size = ratio(tally.squares.sum(axis=(1, 2))[:, None], self.total, 1.0)
+        self.item_size = tally.item_size
         self.confounded = np.zeros(sample.shape[0], bool)
         self._counts = counts = tally.counts[..., None]
         self._items, self._squares = tally.items[..., None], tally.squares[..., None]
