@@ -79,6 +79,10 @@ class Misfit(NamedTuple):
         total = np.minimum(chi_square, chdtri(freedom, _CERTAIN_LEVEL)).sum()
         return float(2 * np.fmin(chdtrc(freedom.sum() / scale, total / scale), self.pooled_pvalue))
 
+    def severity(self, items: Floats) -> Floats:
+        """Cohen's w, less what chance explains. Unlike a p-value, it does not grow with `items`."""
+        return np.sqrt(ratio(np.maximum(self.chi_square - self.freedom, 0), items))
+
     def doubt(self, together: bool) -> Floats:
         """From 0 to 1 for each group, by its own test or, if stronger, that of all `together`."""
         pvalues = np.fmin(self.pvalues, self.overall_pvalue if together else 1)

@@ -50,6 +50,7 @@ _ODD_CHANCE = 0.1  # a group this likely to be wide keeps its own effects; 0.3 h
 # Where no label shows how groups differ, and their outputs contradict the test set.
 _TYPICAL_CONTEXT = 0.1  # lambda: such groups lie near reclassification
 _UNMEASURED_EFFECT = 0.7  # the spread of u, with its tails
+_EFFECT_PER_SEVERITY = 4.0  # its further spread: outputs that fit worse hide larger changes
 _UNMEASURED_BIAS = 0.25  # the spread of b, which all groups share
 
 _SMALLEST_PROBABILITY = 1e-9
@@ -152,11 +153,12 @@ def fit_groups(
     return _fit(classes, rows, context, means, spreads, typical)
 
 
-def typical_effects(context: Context) -> Effects:
-    """For groups of which no label says anything."""
+def typical_effects(context: Context, severity: Floats) -> Effects:
+    """For groups of which no label says anything. `severity` is that of each one's misfit."""
     n_groups, n_classes = context.mix.shape
     coefficients = np.column_stack([_TYPICAL_CONTEXT * context.log_ratio, np.ones(n_groups)])
-    covariance = np.diag(np.append(np.full(n_classes, _UNMEASURED_EFFECT**2), 0))[None]
+    variances = _UNMEASURED_EFFECT**2 + (_EFFECT_PER_SEVERITY * severity) ** 2
+    covariance = _diagonal(np.outer(variances, np.append(np.ones(n_classes), 0)))
     loadings = _UNMEASURED_BIAS * np.eye(n_classes + 1, n_classes)[None]
     return Effects(coefficients, covariance, loadings, 0 * covariance)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Indices, ratio, sum_by
 from ..design_effects import Clustering, labelled_clustering
-from ..drift import Binning
+from ..drift import Binning, Misfit
 from ..groups.context import (
     Context,
     concentration,
@@ -117,14 +117,15 @@ def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: b
     return Keyed(_described(estimate, model), log_odds, odd_groups(model, matches))
 
 
-def assume_typical(sample: LabelledSample, target: Target) -> NaturalGroups:
+def assume_typical(sample: LabelledSample, target: Target, misfit: Misfit) -> NaturalGroups:
     """For a test set without keys: groups like those that real data shows."""
     _, n_strata, n_outputs = target.tally.counts.shape
     reference = learn_reference(sample, n_strata, calibrated=True)
     probabilities = reference(sample.kinds(sample.outputs, n_outputs), sample.scores)
     rows = Rows(probabilities, np.zeros_like(sample.classes), sample.effective_counts)
     context = group_context(*_cells(sample, target, reference, rows)[1:])
-    return NaturalGroups(target, reference, typical_effects(context), _labels(sample))
+    severity = misfit.severity(target.output_counts.sum(axis=1) / target.tally.item_size[:, 0])
+    return NaturalGroups(target, reference, typical_effects(context, severity), _labels(sample))
 
 
 def _matched_labels(

@@ -59,7 +59,9 @@ def correct(
         varies = has_groups and not settings.same_error_rates
         estimate = _apply(method, sample, target, settings, TYPICAL_CORRELATION * varies)
         if (doubt := _doubt(estimate, together=varies)).any():
-            typical = assume_typical(sample, target)
+            misfit = estimate.misfit(exact=True)
+            assert misfit is not None
+            typical = assume_typical(sample, target, misfit)
             estimate = Hedged(estimate, typical, doubt, doubt, settings.automatic)
             estimate.drifted = doubt > 0
         estimate.assumption = "typical groups" if varies else "same rates"

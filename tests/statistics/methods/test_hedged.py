@@ -92,3 +92,14 @@ def test_the_total_warns_of_drift_at_the_callers_line():
 def test_an_option_that_is_no_flag_is_refused():
     with pytest.raises(ValueError, match="same_error_rates must be True or False, not 'no'"):
         model_of([[9, 1], [1, 9]]).quantify_counts([5, 5], same_error_rates="no")
+
+
+def test_limits_reach_further_where_the_outputs_fit_worse():
+    """A fault raises every log-odds by 4, so both methods see nearly all items as positive."""
+    rng = np.random.default_rng(0)
+    test, target = rng.normal(0, 1.5, (2, 3000))
+    y_test, y_target = rng.random((2, 3000)) < expit(np.stack([test, target]))
+    with pytest.warns(DriftWarning):
+        result = ErrorModel.from_probabilities(y_test, expit(test)).quantify(expit(target + 4))
+    assert result.proportions[1] > 0.85
+    assert covers(result.confidence_intervals()[1], y_target.sum())

@@ -65,6 +65,15 @@ def test_keys_cost_little_where_only_the_class_mix_changes(kind):
     assert (keyed < 1.15 * plain).all()
 
 
+def test_keys_on_few_labels_do_not_rule_out_a_change_of_mix():
+    """Two labels of a class cannot show that the classifier finds most of it."""
+    classes = np.repeat([0, 1], [50, 2])
+    model = ErrorModel.from_predictions(classes, classes, by=np.arange(52) % 12)
+    outputs, by = np.repeat([0, 1], [650, 350]), np.full(1000, 99)
+    keyed, plain = (model.quantify(outputs, by=by, same_error_rates=same) for same in (False, True))
+    assert covers(keyed.confidence_intervals()[..., None, :], plain.confidence_intervals()).all()
+
+
 @kinds
 def test_a_pooled_audit_is_more_accurate_and_narrower_than_each_group_alone(kind):
     items = sites(np.random.default_rng(0), 150, 200)
