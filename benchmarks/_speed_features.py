@@ -23,6 +23,7 @@ from skbiascorr import (
     ErrorModel,
     MaxDeterminantSelector,
     quantify,
+    quantify_audited,
     select_audit,
 )
 from skbiascorr.evaluation import (
@@ -75,6 +76,8 @@ def list_features(n_classes: int) -> Iterator[tuple[str, Callable[[int], Callabl
             yield feature(f"ErrorModel, {kind}, by=, {name}", _answer, is_soft, ask, "by")
         for option in ("sample_weight", "strata", "clusters", "audit"):
             yield feature(f"ErrorModel, {kind}, {option}=", _answer, is_soft, INTERVALS, option)
+        yield feature(f"ErrorModel, {kind}, test set with keys", _natural_groups, is_soft, False)
+        yield feature(f"quantify_audited, {kind}, by=", _natural_groups, is_soft, True)
         for name, options in (
             ("reclassification", {"test_set": "from_target"}),
             ("ratio_to_tp", {"method": "ratio_to_tp"}),
@@ -151,6 +154,21 @@ def _answer(problem: Problem, is_soft: bool, ask: Callable, option=None, **setti
         settings = {"strata": np.arange(len(problem.test.y)) % 3}
     model = problem.model(is_soft, **settings)
     return lambda: ask(model.quantify(outputs, **options))
+
+
+def _natural_groups(problem: Problem, is_soft: bool, is_audit: bool) -> Callable:
+    """Intervals for each group. An audit labels a tenth of each; a test set has 20 keys."""
+    target = problem.target
+    outputs = target.probabilities if is_soft else target.predicted
+    rows = np.arange(len(outputs))
+    by = rows // ITEMS_A_GROUP
+    if is_audit:
+        audit = np.where(rows % 10, np.nan, target.y)
+        return lambda: quantify_audited(outputs, audit, by=by).confidence_intervals()
+    # The test set's groups differ in how often they are right, so the mixed model has to answer.
+    keys = 10 * (problem.test.y == problem.test.predicted) + np.arange(len(problem.test.y)) % 15
+    model = problem.model(is_soft, by=-1 - keys % 20)
+    return lambda: model.quantify(outputs, by=by).confidence_intervals()
 
 
 def _plan(problem: Problem) -> Callable:

@@ -219,15 +219,18 @@ def main() -> None:
         found: dict[str, dict] = {}
         for kind in ("labels", "probabilities"):
             rng = np.random.default_rng(0)
-            with warnings.catch_warnings(record=True) as alarms:
-                warnings.simplefilter("always", DriftWarning)
-                repeats = [DESIGNS[name](rng, kind) for _ in range(options.repeats)]
+            repeats, alarms = [], 0
+            for _ in range(options.repeats):
+                with warnings.catch_warnings(record=True) as caught:
+                    warnings.simplefilter("always", DriftWarning)
+                    repeats.append(DESIGNS[name](rng, kind))
+                alarms += bool(caught)
             for quantity in repeats[0]:
                 summary = summarise(repeat[quantity] for repeat in repeats)
                 row = found.setdefault(quantity, {"design": name, "quantity": quantity})
                 row |= {f"{key}, {kind}": summary[key] for key in ("SE / RMSE", "coverage")}
                 least = least if (name, kind) in UNPROMISED else min(least, summary["coverage"])
-        warned = {"drift warnings, probabilities": len(alarms) / len(repeats)}
+        warned = {"drift warnings, probabilities": alarms / len(repeats)}
         rows += [row | warned for row in found.values()]
     show("Simulated designs", rows)
     verdict(f"coverage of at least 0.92 wherever it is promised ({least:.3f})", least >= 0.92)

@@ -1,4 +1,4 @@
-"""Time and peak memory of every feature, and of the work that has a target beside its rivals.
+"""Time and peak memory of every feature, and of some work beside its rivals.
 
     python benchmarks/speed.py [--data DIR] [--only TEXT] [--shapes other] [--cpu]
 
@@ -51,39 +51,41 @@ def peak_megabytes(work: Callable) -> float:
     return peak / 1e6
 
 
-def report_ratios(ratios: Iterable, clock: Callable[[], float]) -> Iterable[bool]:
-    print_header("Work", "ms", "MB", "Rivals, ms", "Ratio to the best", "Target", "Met")
+def report_ratios(ratios: Iterable, clock: Callable[[], float]) -> Iterable[str]:
+    """Print the table, and yield the rows that are over their budget."""
+    print_header("Work", "ms", "MB", "Rivals, ms", "Ratio to the best")
     for row in ratios:
         ours, rivals = row.prepare()
         megabytes = peak_megabytes(ours)
         own, *others = best_times([ours, *rivals.values()], clock, seconds=0.6)
         if row.faster:
-            ratio, target = min(others) / own, f"{row.faster:,} or more"
+            ratio = min(others) / own
             is_met, comparison = ratio >= row.faster, f"{figure(ratio)} times as fast"
         else:
-            ratio, target = own / min(others), f"{row.within} or less"
+            ratio = own / min(others)
             is_met, comparison = ratio <= row.within, f"{figure(ratio)} times as long"
         is_met &= megabytes <= row.megabytes
         named = (f"{name} {figure(1e3 * t)}" for name, t in zip(rivals, others, strict=True))
-        print_row(row.name, 1e3 * own, megabytes, "; ".join(named), comparison, target, is_met)
-        yield is_met
+        print_row(row.name, 1e3 * own, megabytes, "; ".join(named), comparison)
+        if not is_met:
+            yield row.name
 
 
-def report_features(features: Iterable, sizes: list[int], clock: Callable) -> Iterable[bool]:
+def report_features(features: Iterable, sizes: list[int], clock: Callable) -> Iterable[str]:
     print_header(
         "Feature",
         *(f"{unit}, {size:,} items" for unit in ("ms", "MB") for size in sizes),
         "Growth of time",
         "Growth of memory",
-        f"Within {MOST_GROWTH}",
     )
     for name, prepare in features:
         works = [prepare(size) for size in sizes]
         memory = [peak_megabytes(work) for work in works]
         times = [1e3 * best for best in best_times(works, clock, seconds=0.05)]
         growth = times[2] / times[1], memory[2] / memory[1]
-        print_row(name, *times, *memory, *growth, max(growth) <= MOST_GROWTH)
-        yield max(growth) <= MOST_GROWTH
+        print_row(name, *times, *memory, *growth)
+        if max(growth) > MOST_GROWTH:
+            yield name
 
 
 def print_header(*titles: str) -> None:
@@ -92,12 +94,8 @@ def print_header(*titles: str) -> None:
     print_row(*["---"] * len(titles))
 
 
-def print_row(*cells: str | float | bool) -> None:
-    words = {True: "yes", False: "NO"}
-    texts = (
-        words[c] if isinstance(c, bool) else c if isinstance(c, str) else figure(c) for c in cells
-    )
-    print("|", " | ".join(texts), "|", flush=True)
+def print_row(*cells: str | float) -> None:
+    print("|", " | ".join(c if isinstance(c, str) else figure(c) for c in cells), "|", flush=True)
 
 
 def figure(value: float) -> str:
@@ -126,14 +124,14 @@ def main() -> None:
         return [row for row in rows if any(text in row[0].casefold() for text in texts)]
 
     n_classes, small, large = shapes.features
-    met: list[bool] = []
+    slow: list[str] = []
     warnings.simplefilter("ignore")  # of unconverged classifiers and confounded classes
     with threadpool_limits(1):
         if ratios := select("ratios", list_ratios(shapes, arguments.data)):
-            met += report_ratios(ratios, clock)
+            slow += report_ratios(ratios, clock)
         if features := select("features", list_features(n_classes)):
-            met += report_features(features, [small, large, 10 * large], clock)
-    print(f"\n{sum(met)} of {len(met)} rows meet their target.")
+            slow += report_features(features, [small, large, 10 * large], clock)
+    print("\nOver their budget:", *slow or ["none"], sep="\n")
 
 
 if __name__ == "__main__":
