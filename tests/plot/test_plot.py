@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from simulated_items import sites
 from sklearn.datasets import load_iris
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from skbiascorr import BiasCorrectedQuantifier, ErrorModel
+from skbiascorr import BiasCorrectedQuantifier, ErrorModel, quantify_audited
 from skbiascorr.plot import ClassSizeDisplay, ErrorDecompositionDisplay, QuantificationErrorDisplay
 
 COUNTS = [[310, 690], [450, 550], [1180, 820]]  # of 300, 500 and 1,400 items of the first class
@@ -108,6 +109,14 @@ def test_named_groups_are_not_joined_by_lines(keys, names):
     assert texts(ax.get_xticklabels()) == names
     assert drawn(ax, "Corrected").get_linestyle() == "None"
     assert_allclose(drawn(ax, "Corrected").get_ydata(), [700, 500, 600])
+
+
+def test_a_pooled_audit_is_drawn_like_any_result():
+    items = sites(np.random.default_rng(0), 6, 50)
+    audit = np.where(np.arange(300) % 5, np.nan, items.classes)
+    result = quantify_audited(items.outputs("labels"), audit, by=items.site)
+    ax = ClassSizeDisplay.from_result(result).ax_[1]
+    assert_allclose(drawn(ax, "Corrected").get_ydata(), result.class_sizes[:, 1])
 
 
 def test_an_empty_group_is_a_gap_in_the_proportions():
