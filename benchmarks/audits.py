@@ -1,104 +1,155 @@
-"""Compare an audit of 100 items with the labels alone and with PPI++.
+"""How many labels do other methods need for the error of our audits?
 
     python benchmarks/audits.py --data DIR
 
-The peers get a simple random sample, as they assume. To compare widths at equal coverage, every
-method's intervals are stretched about its estimates until exactly 95% of them cover.
+A case is one classifier, variant and budget. Ratios are geometric means over cases. The peers'
+errors are kept under `.cache/`. glide-py needs Python 3.12 or later, and `--peers-only` from such a
+Python fills the cache for any other.
 """
 
 from __future__ import annotations
 
+import argparse
 import warnings
-from collections.abc import Iterator
+import zlib
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from _simulated import data_folder, show, verdict
-from _windows import load_streams
-from ppi_py import ppi_mean_ci
-from scipy.stats import norm
+import pandas as pd
+from _audit_cases import VARIANTS, AuditCase, load_sources, split
+from _audit_peers import PEERS
+from _cases import CACHE
+from _group_cases import PARTS, Case, geometric_mean, measure, show_table
+from joblib import Parallel, delayed
 
-from skbiascorr import ErrorModel, select_audit
+from skbiascorr import Quantification, quantify_audited, select_audit
 
-N_AUDITED = 100
-OURS, PEERS = ("select_audit", "random audit"), ("labels alone", "PPI++")
-
-
-def answers(model, outputs, classes, groups, rng) -> dict[str, np.ndarray]:
-    """Each method's (estimate, low, high) as proportions, of shape (groups, classes, 3)."""
-    one_hot = np.eye(len(model.classes))
-    scores = outputs if outputs.ndim == 2 else one_hot[outputs]
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    drawn = [rng.choice(rows, N_AUDITED, replace=False) for rows in members]
-    selected = select_audit(outputs, N_AUDITED, by=groups, random_state=rng)
-    found = {name: [] for name in PEERS}
-    for name, rows in zip(OURS, (selected, np.concatenate(drawn)), strict=True):
-        audit = np.full(len(classes), np.nan)
-        audit[rows] = classes[rows]
-        result = model.quantify(outputs, by=groups, audit=audit, pool_groups=False)
-        found[name] = np.dstack([result.proportions, result.confidence_intervals(of="proportions")])
-    for rows, labelled in zip(members, drawn, strict=True):
-        truth, rest = one_hot[classes[labelled]], scores[np.setdiff1d(rows, labelled)]
-        unlabelled = len(rest) / len(rows)
-        margin = norm.ppf(0.975) * truth.std(axis=0, ddof=1) * (unlabelled / N_AUDITED) ** 0.5
-        found["labels alone"].append(truth.mean(axis=0)[:, None] + np.outer(margin, [0, -1, 1]))
-        columns = zip(truth.T, scores[labelled].T, rest.T, strict=True)
-        limits = np.array([np.ravel(ppi_mean_ci(*column, alpha=0.05)) for column in columns])
-        found["PPI++"].append(np.column_stack([limits.mean(axis=1), limits]))
-    return found
+BUDGETS = (100, 300, 1_000)
+CASE = ["part", "variant", "source", "budget"]
+N_SPLITS = 12
 
 
-def measure(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
-    estimate, low, high = np.moveaxis(found, -1, 0)
-    error = np.abs(truth - estimate)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        stretch = error / np.where(truth < estimate, estimate - low, high - estimate)
-    stretch = np.where(error < 1e-12, 0, np.nan_to_num(np.abs(stretch), nan=np.inf))
-    return {
-        "error": error.mean(),
-        "coverage": np.mean(stretch <= 1 + 1e-9),
-        "width": np.mean(high - low),
-        "width at 95%": np.mean(high - low) * np.quantile(stretch, 0.95),
+def column(case: AuditCase, rows: np.ndarray) -> np.ndarray:
+    labels = np.full(len(case.classes), np.nan)
+    labels[rows] = case.classes[rows]
+    return labels
+
+
+def alone(case: AuditCase, rows: np.ndarray) -> Quantification:
+    return quantify_audited(case.inputs, column(case, rows), classes=range(case.n_classes))
+
+
+def guided(case: AuditCase, budget: int, rng: np.random.Generator) -> Quantification:
+    rows = case.unaudited.select_audit(budget, random_state=rng)
+    return case.model.quantify(case.inputs, audit=column(case, rows))
+
+
+def two_rounds(case: AuditCase, budget: int, rng: np.random.Generator) -> Quantification:
+    first = select_audit(case.inputs, budget // 3, random_state=rng)
+    second = alone(case, first).select_audit(budget - len(first), random_state=rng)
+    return alone(case, np.r_[first, second])
+
+
+def bare(case: AuditCase, budget: int, rng: np.random.Generator) -> Quantification:
+    return alone(case, select_audit(case.inputs, budget, random_state=rng))
+
+
+def simple(case: AuditCase, budget: int, rng: np.random.Generator) -> Quantification:
+    return alone(case, rng.choice(len(case.classes), budget, replace=False))
+
+
+OURS = {"guided": guided, "two rounds": two_rounds, "select_audit": bare, "random": simple}
+
+
+def our_measures(method, case: AuditCase, budget: int, rng) -> dict[str, float]:
+    result, truth = method(case, budget, rng), case.shares[case.scored]
+    shares = result.proportions[case.scored]
+    limits = result.confidence_intervals(of="proportions")[case.scored].T
+    return measure(truth, shares, limits) | {"squared": ((shares - truth) ** 2).sum()}
+
+
+def peer_measures(method, case: AuditCase, budget: int, rng) -> dict[str, float]:
+    shares = np.clip(method(case, budget, rng), 0, 1)
+    return {"squared": ((shares - case.shares[case.scored]) ** 2).sum()}
+
+
+def run(part: str, source: Case, variant: str, name: str, measures, draws: int) -> pd.DataFrame:
+    """More classes give more errors in each draw, so they get fewer draws."""
+    rng = np.random.default_rng(zlib.crc32(f"{source.name} {variant} {name}".encode()))
+    rows = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for repeat in range(N_SPLITS):
+            case = split(source, variant, repeat)
+            budgets = [budget for budget in BUDGETS if 2 * budget <= len(case.classes)]
+            for budget, _ in product(
+                budgets, range(draws if case.scored.sum() < 5 else draws // 2)
+            ):
+                rows.append({"budget": budget} | measures(case, budget, rng))
+    means = pd.DataFrame(rows).groupby("budget").mean().reset_index()
+    return means.assign(part=part, variant=variant, source=source.name, method=name)
+
+
+def run_peer(part: str, source: Case, variant: str, name: str, draws: int) -> pd.DataFrame:
+    path = CACHE / "audit-peers" / f"{source.name}.{variant}.{name}.{draws}.csv"
+    if not path.exists():
+        means = run(part, source, variant, name, partial(peer_measures, PEERS[name]), draws)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        means.to_csv(path, index=False)
+    return pd.read_csv(path)
+
+
+def report(results: pd.DataFrame) -> None:
+    squared = results.pivot_table("squared", CASE, "method") + 1e-12
+    ours = [name for name in OURS if name in squared]
+    usual = squared.drop("confidently wrong", level="variant")
+
+    def gains(peer: str, level: str) -> pd.DataFrame:
+        return usual[ours].rdiv(usual[peer], axis=0).groupby(level).agg(geometric_mean)
+
+    table = pd.concat({peer: gains(peer, "part") for peer in PEERS}, names=["peer"])
+    show_table("A peer's squared error over ours", table)
+    table = pd.concat([gains("PPI++", level) for level in ("variant", "budget")])
+    show_table("PPI++'s squared error over ours, by kind of case", table.rename_axis("cases"))
+
+    by_source = results.pivot_table(["score", "coverage"], CASE, "method")
+    score = by_source["score"].div(by_source["score", "random"], axis=0)
+    # One budget's draws are too few to judge a case by, so its budgets are taken together.
+    coverage = by_source["coverage"].groupby(CASE[:3]).mean()
+    error = np.sqrt(squared[ours].div(squared["random"], axis=0))
+    error = error.groupby(CASE[:3]).agg(geometric_mean)
+    columns = {
+        "error": error.groupby(CASE[:2]).agg(geometric_mean),
+        "worst error": error.groupby(CASE[:2]).max(),
+        "score": score.groupby(CASE[:2]).agg(geometric_mean),
+        "coverage": coverage.groupby(CASE[:2]).mean(),
+        "lowest": coverage.groupby(CASE[:2]).min(),
     }
-
-
-def run(model, outputs, classes, groups, repeats: int) -> tuple[np.ndarray, dict]:
-    rng = np.random.default_rng(0)
-    one_hot = np.eye(len(model.classes))[classes]
-    truth = np.array([one_hot[groups == group].mean(axis=0) for group in np.unique(groups)])
-    found = [answers(model, outputs, classes, groups, rng) for _ in range(repeats)]
-    return truth, {name: np.array([each[name] for each in found]) for name in OURS + PEERS}
-
-
-def cases(data: Path) -> Iterator[tuple[str, np.ndarray, dict]]:
-    for stream in load_streams(data):
-        model = ErrorModel.from_probabilities(stream.test_classes, stream.test_probabilities)
-        found = run(model, stream.probabilities, stream.classes, stream.windows, 250)
-        yield f"{stream.data_set}, {stream.classifier}", *found
-    saved = np.load(data / "outputs" / "llmjudge_trecdl_gpt4o.npz")
-    classes, labels, years = saved["y_true"], saved["y_pred"], saved["year"]
-    for year in np.unique(years):
-        own = years == year
-        model = ErrorModel.from_predictions(classes[~own], labels[~own])
-        yield f"LLM judge, {year}", *run(model, labels[own], classes[own], years[own], 2500)
+    table = pd.DataFrame({name: values.stack() for name, values in columns.items()})
+    show_table("Against a simple random audit", table.swaplevel(0, 2).sort_index())
 
 
 def main() -> None:
-    warnings.simplefilter("ignore")
-    rows = [
-        {"case": case, "method": method} | measure(truth, found)
-        for case, truth, methods in cases(data_folder(__doc__))
-        for method, found in methods.items()
-    ]
-    table = show(f"Audits of {N_AUDITED} items", rows).set_index(["method", "case"])
-    best_peer = table.loc[list(PEERS)].groupby("case").min()
-    for method in OURS:
-        least = table.loc[method, "coverage"].min()
-        verdict(f"{method}: coverage of at least 0.94 ({least:.3f})", least >= 0.94)
-        for key in ("error", "width at 95%"):
-            ratios = table.loc[method, key] / best_peer[key]
-            span = f"{ratios.min():.3f} to {ratios.max():.3f}"
-            verdict(f"{method}: {key} no more than the better peer's ({span})", ratios.max() <= 1)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
+    parser.add_argument("--draws", type=int, default=6, help="for each of a case's test sets")
+    parser.add_argument("--peers-only", action="store_true")
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+
+    jobs = []
+    for source, variant in product(load_sources(options.data, options.parts), VARIANTS):
+        if variant != "confidently wrong":
+            jobs += [delayed(run_peer)(*source, variant, name, options.draws) for name in PEERS]
+        for name in () if options.peers_only else OURS:
+            measures = partial(our_measures, OURS[name])
+            jobs.append(delayed(run)(*source, variant, name, measures, options.draws))
+    results = pd.concat(Parallel(options.jobs)(jobs))
+    if not options.peers_only:
+        report(results)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Choose the items of a target to label, and quantify from their labels alone."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,10 +20,12 @@ from .._inputs.labels import (
 )
 from .._inputs.probability_columns import Columns
 from .._inputs.rows import refuse_dask
+from .._results.auditing import check_n_items
 from .._results.quantification import Quantification
 from .._statistics.arrays import Floats, Indices
-from .._statistics.labelling.audit import draw_audit
+from .._statistics.labelling.audit import draw_audit, output_doubts, relative_chances
 from .._statistics.samples import LabelledSample
+from .._statistics.sampling_chances import doubt
 from .error_model import ErrorModel, resolve_settings
 from .output_encoder import OutputEncoder
 
@@ -67,14 +68,14 @@ def select_audit(
     >>> np.unique(outputs[rows], return_counts=True)[1]
     array([45,  5])
     """
-    if not isinstance(n_items, Integral) or isinstance(n_items, bool) or n_items < 1:
-        raise ValueError(
-            f"n_items is the number of items to label, a whole number from 1 up, not {n_items!r}."
-        )
-    codes, confidence = _decide(outputs)
+    n_items = check_n_items(n_items)
+    codes, confidence, doubts = _decide(outputs)
     groups = np.zeros(len(codes), np.intp) if by is None else read_keys(by, len(codes), "by")[1]
-    rng = np.random.default_rng(random_state)
-    return np.flatnonzero(draw_audit(codes, confidence, groups, n_items, rng))
+    if not len(codes):
+        return np.zeros(0, np.intp)
+    chances = relative_chances(output_doubts(codes, groups, doubts), groups)
+    labelled, rng = np.zeros(len(codes), bool), np.random.default_rng(random_state)
+    return np.flatnonzero(draw_audit(codes, groups, chances, confidence, labelled, n_items, rng))
 
 
 def quantify_audited(
@@ -157,6 +158,7 @@ def quantify_audited(
     prior = np.eye(len(names), len(encoder.outputs))
     prior[:, len(names) :] = 1
     settings = resolve_settings("reclassification", "separate", 0.0, layout is not None)
+    settings = settings._replace(has_test_set=False)
     return ErrorModel(encoder, LabelledSample.from_matrix(prior), settings).quantify(
         outputs,
         y_pred=y_pred,
@@ -173,12 +175,12 @@ def _union(first: Labels, second: Labels) -> Labels:
     return factorize(first.tolist() + second.tolist(), "labels")[0]
 
 
-def _decide(outputs: Any) -> tuple[Indices, Floats]:
+def _decide(outputs: Any) -> tuple[Indices, Floats, Floats | None]:
     """Each item's output, and its probability."""
     if are_probabilities(outputs):
         probabilities = check_probabilities(outputs, "outputs")
         if probabilities.shape[1] == 1:
             probabilities = np.hstack([1 - probabilities, probabilities])
-        return probabilities.argmax(axis=1), probabilities.max(axis=1)
+        return probabilities.argmax(axis=1), probabilities.max(axis=1), doubt(probabilities)
     codes = factorize(outputs, "outputs")[1]
-    return codes, np.ones(len(codes))
+    return codes, np.ones(len(codes)), None

@@ -220,7 +220,7 @@ class ErrorModel(Versioned):
         }
         target = outputs if isinstance(outputs, Classified) else Classified(outputs, None)
         scores = None if self._sample.scores is None else "recalibrated"
-        scores = scores if audit is None else "raw"
+        scores = scores if audit is None else "both"
         settings = self._settings._replace(
             same_error_rates=check_flag(same_error_rates, "same_error_rates"),
             pool_groups=check_flag(pool_groups, "pool_groups"),

@@ -1,7 +1,7 @@
 """Turn what a classifier says about items into the arrays that the statistics take."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class OutputEncoder:
     def read(
         self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
     ) -> Items:
-        """Read labels or probabilities. `scores` is "recalibrated", "raw", or None for neither."""
+        """Read labels or probabilities. `scores` is "recalibrated", "both" with the raw ones, or None."""
         shape = 1, 1, len(self.outputs)
         if isinstance(outputs, Mapping):
             raise TypeError(
@@ -69,10 +69,14 @@ class OutputEncoder:
                 "The test set's y_pred was not always the most probable label, so pass the "
                 "target's y_pred as well."
             )
-        values = None if scores is None else self.scores(probabilities, scores)
+        items = Items(
+            shape, codes, None if scores is None else self.scores(probabilities, "recalibrated")
+        )
+        if scores == "both":
+            items = replace(items, raw_scores=self.scores(probabilities, "raw"))
         if self.binning is None:
-            return Items(shape, codes, values)
-        return Items(shape, codes, values, self.binning(codes, confidence), self.binning.n_bins)
+            return items
+        return replace(items, bins=self.binning(codes, confidence), n_bins=self.binning.n_bins)
 
     def match(self, groups: Groups | None, clusters_are_groups: bool = False) -> Indices | None:
         """The position of each of a target's groups among the test set's, or -1."""

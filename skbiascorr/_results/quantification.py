@@ -18,6 +18,7 @@ from .._statistics.methods.estimate import Estimate
 from .._statistics.methods.shrinkage import shrinkage_weights
 from .._statistics.review.relabelling import item_probabilities, relabel
 from .._version import Versioned
+from .auditing import select_audit
 from .contrast import Contrast, change, trend
 from .diagnostics import warn_of_drift
 from .formatting import Table, tidy_frame
@@ -180,6 +181,27 @@ class Quantification(Versioned):
         shrinkage = shrinkage_weights(self._estimate, self._settings.shrinkage)
         found = relabel(self._estimate, self._item_rows(), shrinkage)
         return SuggestedLabels(self.classes, self.outputs, found)
+
+    def select_audit(
+        self, n_items: int, *, random_state: int | np.random.Generator | None = None
+    ) -> Indices:
+        """Draw the items to label for `audit=`, mostly where the error model is in doubt.
+
+        Pass their labels with the same outputs as this result had, whose scores show the chances.
+        On an audited result it draws a further round, guided by the labels so far.
+
+        Parameters
+        ----------
+        n_items : int
+            How many to draw, over all groups together.
+        random_state : int or Generator, optional
+
+        Returns
+        -------
+        ndarray of int
+            Positions in the target, in ascending order, of items that have no label yet.
+        """
+        return select_audit(self._estimate, self._item_rows(), n_items, random_state)
 
     def change(
         self,

@@ -86,6 +86,11 @@ class Linear(NamedTuple):
         """Index or reshape every term, from the last axis."""
         return Linear(*map(rearrange, self))
 
+    def moved(self, estimate: Floats) -> "Linear":
+        """The same limits about another estimate."""
+        step = estimate - self.estimate
+        return self._replace(estimate=estimate, slack=self.slack + np.stack([step, -step]))
+
     def times(self, factor: Floats) -> "Linear":
         def turned(sides: Floats) -> Floats:
             return np.abs(factor) * np.where(factor < 0, sides[::-1], sides)

@@ -27,6 +27,8 @@ class LabelledSample:
         None  # the independent items that each class's rates are worth, if not its own
     )
     trust: Floats | None = None  # (classes,): the weight on the scores' word beside the labels'
+    expansion: Floats | None = None  # 1 / each row's chance, on any scale within an output
+    left_out: Floats | None = None  # (groups, strata, outputs): the weight that had no chance
 
     @classmethod
     def from_matrix(cls, matrix: Floats) -> "LabelledSample":
@@ -36,6 +38,7 @@ class LabelledSample:
     def select(self, rows: Flags) -> "LabelledSample":
         columns = ("classes", "outputs", "counts", "weights", "scores", "bins", "clusters")
         present = {name: getattr(self, name) for name in (*columns, "strata", "groups", "keys")}
+        present["expansion"] = self.expansion
         chosen = {name: c[rows] for name, c in present.items() if c is not None}
         # Scores that are calibrated on the whole sample need not be on a part of it.
         return replace(self, **chosen, trust=None)

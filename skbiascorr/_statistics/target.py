@@ -25,6 +25,8 @@ class Items:
     weights: Floats | None = None
     clusters: Indices | None = None
     truth: Indices | None = None  # the class of each audited item, and -1 for the others
+    raw_scores: Floats | None = None  # the classifier's own, beside an audit
+    expansion: Floats | None = None  # 1 / an audited item's chance, if the user gave it
 
     @property
     def n_blocks(self) -> int:

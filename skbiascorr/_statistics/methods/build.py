@@ -11,7 +11,6 @@ from ..groups.thin_strata import split_strata
 from ..samples import LabelledSample
 from ..solving import solve, variance_weights
 from ..target import Target
-from .borrowing import pool_audit
 from .estimate import Estimate
 from .inversion import Inversion
 from .reclassification import Reclassification
@@ -64,39 +63,6 @@ def reclassify(sample: LabelledSample, target: Target, inside: bool, variation: 
     seen = sample.confusion.sum(axis=0)[:, None]
     fallback = np.where(seen > 0, ratio(sample.confusion.T, seen), np.eye(*sample.shape).T)
     return Reclassification(sample, target, inside, fallback, variation)
-
-
-def audit(target: Target, unaudited: Estimate, pool_groups: bool) -> Estimate:
-    """Estimate from the target's own labelled items; `unaudited` fills any gaps."""
-    (items,) = target.folds
-    assert items.truth is not None
-    n_classes = unaudited.sizes.shape[1]
-    groups, strata = np.divmod(items.block_of_item, items.shape[1])
-    everything = LabelledSample(
-        (n_classes, items.shape[2]),
-        items.truth,
-        items.outputs,
-        np.broadcast_to(1.0, len(items.truth)),
-        weights=items.weights,
-        scores=items.scores,
-        clusters=items.clusters,
-        strata=strata,
-        groups=groups,
-    )
-    audited = (
-        items.truth >= 0 if items.weights is None else (items.truth >= 0) & (items.weights > 0)
-    )
-    estimate: Estimate
-    if pool_groups and items.shape[0] > 1 and audited.any():
-        estimate = pool_audit(everything.select(audited), target)
-        estimate.assumption = "pooled audit"
-    else:
-        counts = unaudited.output_counts[..., None]
-        fallback = ratio(unaudited.decomposition.mT, counts, 1 / n_classes)
-        estimate = Reclassification(everything.select(audited), target, True, fallback[:, None])
-        estimate.assumption = "audit"
-    estimate.unaudited = unaudited
-    return estimate
 
 
 def _strata(sample: LabelledSample, target: Target) -> list[LabelledSample]:

@@ -12,8 +12,9 @@ from ..groups.context import drawn_by_quota
 from ..limits import Z_95
 from ..samples import LabelledSample
 from ..target import Target
+from .audit import audit, labelled_items, with_scores, without_labels
 from .borrowing import assume_typical, use_keys
-from .build import audit, invert_labels, invert_probabilities, reclassify
+from .build import invert_labels, invert_probabilities, reclassify
 from .estimate import Estimate
 from .hedged import Hedged
 from .total import Total
@@ -31,29 +32,27 @@ class Settings(NamedTuple):
     automatic: bool  # the method was left to the library
     same_error_rates: bool = False
     pool_groups: bool = True
+    has_test_set: bool = True  # or else a prior stands in for it
 
 
 def correct(
     test_set: LabelledSample, grouped: Target, settings: Settings, pooled: bool = False
 ) -> Estimate:
     """Correct each group of a target, or all of them as one."""
+    if grouped.audited:
+        return _with_audit(test_set, grouped, settings, pooled)
     method, sample = settings.method, test_set
-    n_groups, n_strata, _ = grouped.tally.counts.shape
+    n_strata = grouped.tally.counts.shape[1]
     target = grouped.pooled(n_strata) if pooled else grouped
-    if method == "probabilistic" and (target.audited or not target.has_scores):
+    if method == "probabilistic" and not target.has_scores:
         method = "misclassification"
-    if target.audited or not target.has_scores:
+    if not target.has_scores:
         sample = replace(sample, scores=None)
     if n_strata == 1 and sample.strata is not None:
         sample = replace(sample, strata=None)
     has_groups = target.matches is not None
 
-    if target.audited:
-        unaudited = _apply(method, sample, target, settings, 0)
-        if pooled:  # the groups may have been audited at different rates, so they become strata
-            target = grouped.pooled(n_groups * n_strata)
-        estimate, method = audit(target, unaudited, settings.pool_groups), "audit"
-    elif _has_usable_keys(sample, has_groups, settings):
+    if _has_usable_keys(sample, has_groups, settings):
         estimate = _with_keys(method, sample, grouped, target, settings)
     else:
         varies = has_groups and not settings.same_error_rates
@@ -66,6 +65,28 @@ def correct(
             estimate.drifted = doubt > 0
         estimate.assumption = "typical groups" if varies else "same rates"
     estimate.test_set, estimate.target, estimate.method = test_set, target, method
+    return estimate
+
+
+def _with_audit(
+    test_set: LabelledSample, grouped: Target, settings: Settings, pooled: bool
+) -> Estimate:
+    n_groups, n_strata, n_outputs = grouped.tally.counts.shape
+    unlabelled, labelled = without_labels(grouped), labelled_items(grouped)
+    assert labelled.truth is not None
+    # A test set made of the audit's own labels would count them twice.
+    cells = np.bincount(labelled.truth * np.intp(n_outputs) + labelled.outputs)
+    own = np.bincount(test_set.classes * np.intp(n_outputs) + test_set.outputs, test_set.counts)
+    is_informed = settings.has_test_set and not np.array_equal(cells, own)
+
+    unaudited = correct(test_set, unlabelled, settings)
+    pools = settings.pool_groups and n_groups > 1 and not pooled
+    target = with_scores(grouped, unaudited if is_informed and not pools else None)
+    if pooled:  # the groups may have been audited at different rates, so they become strata
+        unaudited = correct(test_set, unlabelled, settings, pooled)
+        target = target.pooled(n_groups * n_strata)
+    estimate = audit(target, unaudited, pools, is_informed)
+    estimate.test_set, estimate.target, estimate.method = test_set, target, "audit"
     return estimate
 
 

@@ -47,7 +47,7 @@ class Reclassification(Estimate):
 
         self._is_audit = sample.groups is not None
         stakes = counts if self._is_audit else counts.sum(axis=0, keepdims=True)
-        self.fit = fit = regress(sample, stakes, fallback)
+        self.fit = fit = regress(sample, stakes, fallback, self._items)
         # A test set is not inside each of several groups, nor inside a target with fewer items.
         fits_inside = len(counts) == 1 and bool((fit.items < self._items + 1e-9).all())
         self.inside = self._is_audit or (inside and fits_inside)
@@ -65,6 +65,8 @@ class Reclassification(Estimate):
 
         self._missing = missing  # for which no label stands
         self._missed = counts * (fit.items == 0) - missing  # by chance, and carried by other cells
+        if sample.left_out is not None:
+            self._missing = missing + sample.left_out[..., None] * (fit.items > 0)
 
         # Labels are facts, so only the rest of the target is estimated.
         self._known = self._known_weights().sum(axis=1)
@@ -72,6 +74,12 @@ class Reclassification(Estimate):
         self._open[self._open < 1e-12 * self.output_counts] = 0  # rounding
         known = self._known.sum(axis=1)
         self._open_sizes = rescale(self.unconstrained - known, self._open.sum(axis=1))
+        self.sizes = self._unmoved = known + self._open_sizes
+
+    def move_to(self, sizes: Floats) -> None:
+        """Take these sizes as far as the labels allow, and leave the limits where they are."""
+        known = self._known.sum(axis=1)
+        self._open_sizes = rescale(sizes - known, self._open.sum(axis=1))
         self.sizes = known + self._open_sizes
 
     @cached_property
@@ -112,7 +120,7 @@ class Reclassification(Estimate):
         else:
             errors = self._errors(weights, _CELLS, population).weighted_sum(group_weights)
         if group_weights is None:
-            return errors._replace(estimate=self.sizes @ weights.T)
+            return errors._replace(estimate=self._unmoved @ weights.T).moved(self.sizes @ weights.T)
         return errors._replace(estimate=(group_weights @ self.unconstrained @ weights.T)[None])
 
     def cell_errors(self, population: bool) -> Linear:
@@ -208,7 +216,9 @@ class Reclassification(Estimate):
         total = cells._replace(
             variance=cells.variance + variance * exposure,
             slope=leverage * skew_slope(fit.moment(class_weights, 3), variance),
-            unseen=np.broadcast_to(room * np.hypot(leverage, missed / 2), cells.unseen.shape),
+            unseen=np.broadcast_to(
+                room * np.hypot(leverage * fit.heaviest, missed / 2), cells.unseen.shape
+            ),
         ).sum(axes)
         of_slope = (labelled_effect * fit.slope_variance * gaps**2).sum(axes)
         return total._replace(variance=total.variance + of_slope)

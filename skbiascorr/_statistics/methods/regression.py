@@ -21,22 +21,26 @@ class Regression(NamedTuple):
     slope: Floats  # one for all classes, so that the fitted shares still sum to 1
     slope_variance: Floats
     residuals: Floats  # (rows, classes)
-    cells: Indices  # (rows,), as are the next two
+    heaviest: Floats  # the largest of `lifts`
+    cells: Indices  # (rows,), as are the next three
+    lifts: Floats  # a row's expansion, over that behind a typical item of its cell
     shares_of_cell: Floats  # each row's part in its cell's mean square
     reach: Floats  # how far its residual moves the estimate
 
     def moment(self, class_weights: Floats, power: int) -> Floats:
         """Of the residuals in each cell, (samples, strata, outputs, m)."""
         values = (self.residuals @ class_weights.T) ** power
-        sums = sum_by(self.cells, self.items.size, values, self.shares_of_cell)
+        sums = sum_by(
+            self.cells, self.items.size, values, self.shares_of_cell * self.lifts ** (power - 2)
+        )
         return sums.reshape(*self.items.shape[:3], len(class_weights))
 
 
-def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regression:
+def regress(sample: LabelledSample, stakes: Floats, fallback: Floats, sizes: Floats) -> Regression:
     """Fit `class = shares[cell] + slope * (scores - mean_scores[cell])` in each group's sample.
 
     `fallback` gives the shares of cells with no labelled item, and `stakes` the weight of the
-    target in each cell.
+    target in each cell. `sizes` are the numbers of items that the cells were drawn from.
     """
     n_samples, n_strata, n_outputs = shape = stakes.shape[:3]
     n_cells, n_classes = n_samples * n_strata * n_outputs, sample.shape[0]
@@ -44,7 +48,6 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regress
     strata = 0 if sample.strata is None else sample.strata
     cells = (owners * n_strata + strata) * n_outputs + sample.outputs
     weights = np.ones(len(cells)) if sample.weights is None else sample.weights
-    mass, squares = sample.mass, sample.mass * weights
 
     def by_cell(values: Floats) -> Floats:
         return np.bincount(cells, values, n_cells).astype(float)[:, None]
@@ -52,12 +55,26 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regress
     def by_sample(values: Floats) -> Floats:
         return np.bincount(owners, values, n_samples).astype(float)
 
-    items, cell_mass = by_cell(sample.counts), by_cell(mass)
+    items = by_cell(sample.counts)
+    lifts, unlabelled, heaviest = np.ones(len(cells)), 1.0, np.ones((n_cells, 1))
+    if sample.expansion is not None:
+        expansion = sample.expansion / by_cell(sample.expansion)[cells, 0]
+        lifts = expansion / by_cell(expansion**2)[cells, 0]
+        np.maximum.at(heaviest[:, 0], cells, lifts)
+        # The finite-population correction of each row, over that of its cell.
+        population = np.maximum(sizes.reshape(n_cells, 1), items)
+        expansion = expansion * population[cells, 0]
+        unlabelled = ratio(
+            np.maximum(1 - 1 / expansion, 0), ratio(population - items, population)[cells, 0]
+        )
+        weights = weights * expansion
+    mass = sample.counts * weights
+    squares, cell_mass = mass * weights, by_cell(mass)
     worth = ratio(cell_mass**2, by_cell(squares))
     truth = (sample.classes[:, None] == np.arange(n_classes)).astype(float)
-    known = sum_by(cells, n_cells, truth, mass)
+    known = sum_by(cells, n_cells, truth, sample.mass)
     fallback = np.broadcast_to(fallback, (*shape, n_classes)).reshape(n_cells, n_classes)
-    shares = np.where(items > 0, ratio(known, cell_mass), fallback)
+    shares = np.where(items > 0, ratio(sum_by(cells, n_cells, truth, mass), cell_mass), fallback)
     # A lone item shows no spread about its own mean, so measure it against the fallback.
     residuals = truth - np.where(items > 1, shares, fallback)[cells]
 
@@ -76,7 +93,7 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regress
     # An item pulls its cell's mean towards itself. For equal weights this is Bessel's correction.
     kept = 1 - 2 * weights / cell_mass[cells, 0] + 1 / worth[cells, 0]
     unpulled = squares / np.where(items[cells, 0] > 1, np.maximum(kept, 1e-12), 1)
-    shares_of_cell = unpulled * ratio(worth, cell_mass**2)[cells, 0]
+    shares_of_cell = unlabelled * unpulled * ratio(worth, cell_mass**2)[cells, 0]
     reach = ratio(stakes.reshape(n_cells, 1), cell_mass)[cells] * weights[:, None]
 
     def unfold(values: Floats) -> Floats:
@@ -91,7 +108,9 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats) -> Regress
         slope[:, None, None, None],
         slope_variance[:, None, None, None],
         residuals,
+        unfold(heaviest),
         cells,
+        lifts,
         shares_of_cell,
         reach,
     )
