@@ -1,120 +1,137 @@
-"""Does labelling as the planner advises give the width asked for, and with fewer labels?"""
+"""Does labelling as a plan advises give the width asked for, and with fewer labels?"""
 
 from __future__ import annotations
 
+import argparse
 import warnings
 import zlib
+from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _cases import Pool, load_pools, rows_with
-from _simulated import data_folder, show, verdict
-from changes import POOLS
+from _cases import load_pools
+from _group_cases import Case, load_cases
+from _planning_studies import GroupStudy, ItemStudy, with_strata, without_strata
+from _simulated import show
 
-from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
+from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning, LabellingPlan
 
-REPEATS, EVEN_REPEATS, TARGET_SIZE, TOLERANCE = 15, 4, 20_000, 0.15
-PILOTS = (50, 200)
-INPUTS = ("labels", "probabilities", "from target")
+TOLERANCE = 0.15
+PILOTS = (50, 200)  # items a class
+PILOT_GROUPS = (5, 20)
+FORMS = ("labels", "probabilities", "from target")
+MOST_BATCHES = 6
+FEWEST_GROUPS = 10  # of a case, from which to draw more
+HALVES = {"tuning": "tuning", "held-out": "confirmation"}  # as the two loaders name them
 
-
-class Study:
-    """An uneven target, and a long queue of items to label in each class or output."""
-
-    def __init__(self, pool: Pool, kind: str, rng: np.random.Generator) -> None:
-        self.pool, self.kind = pool, kind
-        n_classes = pool.n_classes
-        mix = 0.8 * rng.dirichlet(np.full(n_classes, 0.5)) + 0.2 / n_classes
-        self.sizes = rng.multinomial(TARGET_SIZE, mix)
-        self.target = rows_with(pool, self.sizes, rng)
-        if kind == "from target":
-            outputs = pool.probabilities[self.target].argmax(axis=1)
-            self.queues = [self.target[outputs == output] for output in range(n_classes)]
-            self.sizes = np.bincount(outputs, minlength=n_classes)
-        else:
-            members = (np.flatnonzero(pool.classes == label) for label in range(n_classes))
-            self.queues = [rng.choice(rows, 5 * TARGET_SIZE) for rows in members]
-
-    def model(self, numbers: np.ndarray | int) -> ErrorModel:
-        numbers = np.broadcast_to(numbers, len(self.queues))
-        rows = np.concatenate([queue[:n] for queue, n in zip(self.queues, numbers, strict=True)])
-        truth, probabilities = self.pool.classes[rows], self.pool.probabilities[rows]
-        if self.kind == "probabilities":
-            return ErrorModel.from_probabilities(truth, probabilities)
-        test_set = "separate" if self.kind == "labels" else "from_target"
-        return ErrorModel.from_predictions(truth, probabilities.argmax(axis=1), test_set=test_set)
-
-    def width(self, model: ErrorModel) -> float:
-        probabilities = self.pool.probabilities[self.target]
-        outputs = probabilities if self.kind == "probabilities" else probabilities.argmax(axis=1)
-        return np.ptp(model.quantify(outputs).confidence_intervals(), axis=1).max()
-
-    def follow(self, model: ErrorModel, width: float, part: float = 1.0) -> tuple[ErrorModel, int]:
-        """Label `part` of what the plan asks for. Also gives the size of the test set then."""
-        plan = model.plan_labels(self.sizes, width=width)
-        numbers = plan.current + np.ceil(part * plan.additional).astype(int)
-        return self.model(numbers), numbers.sum()
-
-    def even_split(self, width: float, low: int) -> int:
-        """Bisect for the size of the test set that gives `width` with the same number of each."""
-        high = 8 * low
-        while high > 1.07 * low:
-            middle = round(np.sqrt(low * high))
-            low, high = (low, middle) if self.width(self.model(middle)) <= width else (middle, high)
-        return sum(min(len(queue), round(np.sqrt(low * high))) for queue in self.queues)
+Study = ItemStudy | GroupStudy
 
 
-def trial(pool: Pool, kind: str, pilot: int, repeat: int) -> dict:
-    rng = np.random.default_rng([zlib.crc32(pool.name.encode()), pilot, repeat])
-    study = Study(pool, kind, rng)
-    model = study.model(pilot)
-    # Ask for about half the present width, but stay clear of what cannot be reached.
-    start = model.plan_labels(study.sizes, budget=0)
-    asked = float(np.hypot(start.narrowest_width, start.current_width / 2))
-    final, n_labels = study.follow(model, asked)
+def seeded(case: Case, *numbers: int) -> np.random.Generator:
+    return np.random.default_rng([zlib.crc32(case.name.encode()), *numbers])
+
+
+def as_advised(study: Study, plan: LabellingPlan, width: float) -> tuple[ErrorModel, int]:
+    """Add half and plan again for as long as the plan says so. Also counts the batches."""
+    for batches in range(1, MOST_BATCHES + 1):
+        if not plan.is_provisional or batches == MOST_BATCHES:
+            break
+        model = study.follow(plan, 0.5)
+        try:
+            plan = model.plan_labels(study.sizes, width=width, **study.goal)
+        except ValueError:  # more labels showed that the width is out of reach, so labelling stops
+            return model, batches
+    return study.follow(plan), batches
+
+
+def trial(study: Study, model: ErrorModel, compare: bool = False) -> dict[str, float]:
+    """Ask for a width that leaves a quarter of the squared width that labels can remove."""
+    start = model.plan_labels(study.sizes, budget=0, **study.goal)
+    asked = float(np.sqrt((3 * start.narrowest_width**2 + start.current_width**2) / 4))
+    plan = model.plan_labels(study.sizes, width=asked * (1 + 1e-9), **study.goal)
+    final, batches = as_advised(study, plan, asked)
     width = study.width(final)
-    row = {"input": kind, "pilot": pilot, "pool": pool.name, "once": width / asked}
-    try:
-        halfway = study.follow(model, asked, part=0.5)[0]
-        row["twice"] = study.width(study.follow(halfway, asked)[0]) / asked
-    except ValueError:  # more labels showed that the width is out of reach, which counts as a miss
-        row["twice"] = np.inf
-    if repeat < EVEN_REPEATS:
-        already = len(study.sizes) * pilot
-        even = study.even_split(width, max(pilot, n_labels // len(study.sizes) * 3 // 4))
-        row["labels"] = (n_labels - already) / (even - already)
+    row = {
+        "asked": asked / start.current_width,
+        "unlabelled": study.width(model) / asked,
+        "at once": study.width(study.follow(plan)) / asked,
+        "as advised": width / asked,
+        "batches": batches,
+    }
+    if compare:
+        labels, already = final.confusion_matrix.sum(), plan.current.sum()
+        row["labels"] = (labels - already) / max(study.even_split(width, labels) - already, 1)
     return row
 
 
-def main() -> None:
-    pools = [
-        pool for pool in load_pools(data_folder(__doc__), families=["main"]) if pool.name in POOLS
+def item_trials(name: str, cases: list[Case], repeats: int) -> Iterator[dict]:
+    for form, pilot, case, repeat in product(FORMS, PILOTS, cases, range(repeats)):
+        if form == "probabilities" and case.probabilities is None:
+            continue
+        rng = seeded(case, pilot, repeat)
+        goal = {"relative": True} if name == "relative" else {}
+        if name == "one class":
+            goal = {"classes": [int(rng.integers(case.n_classes))]}
+        study = ItemStudy(case, form, rng, **goal)
+        row = trial(study, study.pilot(pilot), compare=repeat == 0)
+        yield {"plan": name, "input": form, "pilot": pilot, "case": case.name, **row}
+
+
+def group_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
+    for pilot, case, repeat in product(PILOT_GROUPS, cases, range(repeats)):
+        study = GroupStudy(case, seeded(case, pilot, repeat))
+        if len(np.unique(case.classes[study.queue[:pilot]])) == case.n_classes:
+            row = trial(study, study.pilot(pilot))
+            yield {"plan": "groups", "input": "keys", "pilot": pilot, "case": case.name, **row}
+
+
+def within(ratios: pd.Series) -> float:
+    return (abs(ratios - 1) <= TOLERANCE).mean()
+
+
+def summarise(trials: Iterator[dict]) -> list[dict]:
+    return [
+        {
+            "input": form,
+            "pilot": pilot,
+            "runs": len(runs),
+            "asked / before": runs["asked"].median(),
+            "within, no labels": within(runs["unlabelled"]),
+            "within, at once": within(runs["at once"]),
+            "within, as advised": within(runs["as advised"]),
+            "too wide": (runs["as advised"] > 1 + TOLERANCE).mean(),
+            "median": runs["as advised"].median(),
+            "batches": runs["batches"].mean(),
+            "labels / even split": runs["labels"].median() if "labels" in runs else np.nan,
+        }
+        for (form, pilot), runs in pd.DataFrame(trials).groupby(["input", "pilot"], sort=False)
     ]
+
+
+def main() -> None:
+    plans = ("plain", "one class", "relative", "strata", "groups")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--part", choices=HALVES, default="held-out")
+    parser.add_argument("--plans", nargs="+", choices=plans, default=plans)
+    parser.add_argument("--repeats", type=int, default=4, help="for each classifier")
+    options = parser.parse_args()
     warnings.simplefilter("ignore", DriftWarning)
     warnings.simplefilter("ignore", IdentifiabilityWarning)
-    table = pd.DataFrame(trial(*run) for run in product(pools, INPUTS, PILOTS, range(REPEATS)))
-    rows = []
-    for (kind, pilot), runs in table.groupby(["input", "pilot"], sort=False):
-        medians = runs.groupby("pool")["once"].median()
-        rows.append(
-            {
-                "input": kind,
-                "pilot": pilot,
-                "median width": runs["once"].median(),
-                "lowest classifier": medians.min(),
-                "highest classifier": medians.max(),
-                "within 15%": (abs(runs["once"] - 1) <= TOLERANCE).mean(),
-                "too wide": (runs["once"] > 1 + TOLERANCE).mean(),
-                "within 15%, planned twice": (abs(runs["twice"] - 1) <= TOLERANCE).mean(),
-                "labels over even split": runs["labels"].median(),
-            }
-        )
-    summary = show("Width obtained over width asked for", rows)
-    extremes = summary[["lowest classifier", "highest classifier"]]
-    is_met = (abs(extremes - 1) <= TOLERANCE).all(axis=None)
-    verdict(f"Each classifier's median width is within {TOLERANCE:.0%} of that asked for", is_met)
-    verdict("The plan needs fewer labels", (summary["labels over even split"] < 1).all())
+
+    pools = list(map(without_strata, load_pools(options.data, [HALVES[options.part]], ["main"])))
+    cases = list(load_cases(options.data, [options.part]))
+    repeats = options.repeats * len(pools) // len(cases)  # about as many runs from fewer cases
+    for name in options.plans:
+        if name == "groups":
+            trials = group_trials([c for c in cases if c.n_groups >= FEWEST_GROUPS], repeats)
+        elif name == "strata":
+            trials = item_trials(name, list(map(with_strata, cases)), repeats)
+        else:
+            trials = item_trials(name, pools, options.repeats)
+        show(f"Width obtained over width asked for: {name}", summarise(trials))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,32 @@
 """Turn a goal for the intervals into a plan for labelling."""
 
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
-from .._inputs.checks import as_floats
-from .._inputs.labels import Labels, encode, show
-from .._results.labelling_plan import LabellingPlan
+from .._inputs.checks import normal_quantile
+from .._inputs.goals import Goal
+from .._inputs.groups import Groups
+from .._inputs.labels import Labels, show
+from .._results.labelling_plan import LabellingPlan, format_width
 from .._results.quantification import Quantification
-from .._statistics.arrays import Flags, Floats, ratio
-from .._statistics.labelling.planning import ENDLESS, Planner, enlarged, expected_target
+from .._statistics.arrays import Flags, Floats, apportion
+from .._statistics.labelling.forecast import ENDLESS, Forecast
+from .._statistics.labelling.label_noise import LabelNoise
+from .._statistics.labelling.more_groups import GroupCurve, expected_group
+from .._statistics.labelling.planning import Planner
 from .._statistics.methods.correct import Settings, correct
+from .._statistics.methods.estimate import Estimate
 from .._statistics.samples import LabelledSample
+from .._statistics.target import Target
+from .expected_sizes import read_expected_sizes
 from .output_encoder import OutputEncoder
+
+_FAIR_MARGIN = 1.25  # over the narrowest width; the labels needed soar closer to it
+_ROUNDING = 1e-6  # of an item
 
 
 def plan_labels(
@@ -23,127 +34,181 @@ def plan_labels(
     sample: LabelledSample,
     settings: Settings,
     expected_sizes: Any,
-    width: Any,
-    budget: Any,
-    confidence_level: float,
+    goal: Goal,
 ) -> LabellingPlan:
-    _check_goal(width, budget)
-    if encoder.strata is not None:
-        raise ValueError(
-            "This model has error rates for each stratum, and expected_sizes does not say how the "
-            "target divides among them. Build a model for each stratum, and plan with those."
-        )
     # Reclassification splits each output, so its precision rests on each output's labels.
     by_output = settings.method == "reclassification"
-    labels = encoder.outputs if by_output else encoder.classes
-    kinds = sample.outputs if by_output else sample.classes
-    sizes = _read_sizes(expected_sizes, labels, by_output)
-    current = np.bincount(kinds, sample.counts, len(labels)).astype(float)
-    most = _most_labels(labels, sizes, current, by_output and settings.from_target)
-    target = expected_target(sample, kinds, sizes)
-
-    def widths(numbers: Floats) -> Floats:
-        larger = enlarged(sample, ratio(numbers, current, 1.0), by_output)
-        estimate = correct(larger, target, settings)
-        result = Quantification(estimate, settings, encoder.classes, encoder.outputs, None)
-        return np.ptp(result.confidence_intervals(confidence_level=confidence_level), axis=1)
-
-    planner = Planner(widths, current, most, sizes)
-    now, narrowest = float(widths(current).max()), float(widths(most).max())
-    if budget == 0 or (width is not None and now <= width):
-        numbers = current
-    elif width is None:
-        numbers = planner.for_budget(budget)
-    elif width > narrowest:
-        numbers = planner.for_width(width)
-    else:
-        confounded = correct(sample, target, settings).confounded
-        raise _unreachable(width, narrowest, planner, encoder.classes, confounded)
-    return LabellingPlan(
-        "output" if by_output else "class",
-        labels.copy(),
-        sizes,
-        current.astype(np.int64),
-        (numbers - current).astype(np.int64),
-        float(widths(numbers).max()),
-        now,
-        narrowest,
-        confidence_level,
-    )
+    strata, sizes = read_expected_sizes(expected_sizes, encoder, by_output)
+    problem = _Problem(encoder, settings, goal, strata, Forecast(sample, sizes, by_output))
+    problem.check_labelled()
+    return _plan_groups(problem) if problem.is_new_group else _plan_items(problem)
 
 
-def _most_labels(labels: Labels, sizes: Floats, current: Floats, from_target: bool) -> Floats:
-    if (unknown := (current == 0) & (sizes > 0)).any():
-        raise ValueError(
-            f"The test set has no item with the output {show(labels[unknown].tolist())}, so there "
-            "is nothing to plan from. Label 20 or so of each first."
+@dataclass(frozen=True)
+class _Problem:
+    """The intervals that any test set would give the expected target."""
+
+    encoder: OutputEncoder
+    settings: Settings
+    goal: Goal
+    strata: Groups | None
+    forecast: Forecast
+
+    @property
+    def labels(self) -> Labels:
+        return self.encoder.outputs if self.forecast.by_output else self.encoder.classes
+
+    @property
+    def is_new_group(self) -> bool:
+        """A test set from the target describes that very target, whatever its keys."""
+        return self.forecast.sample.keys is not None and not self.settings.from_target
+
+    def widths(self, test_set: LabelledSample) -> Floats:
+        """Of the chosen classes' intervals, in the goal's units."""
+        encoder, goal, estimate = self.encoder, self.goal, self._estimate(test_set)
+        result = Quantification(estimate, self.settings, encoder.classes, encoder.outputs, None)
+        limits = result.confidence_intervals(confidence_level=goal.confidence_level)
+        return np.ptp(limits, axis=1)[goal.chosen] / self._units
+
+    def widest(self, test_set: LabelledSample) -> float:
+        return float(self.widths(test_set).max())
+
+    def check_labelled(self) -> None:
+        sizes = self.forecast.sizes
+        is_unknown = sizes.any(axis=0) & ~self.forecast.current.reshape(sizes.shape).any(axis=0)
+        if is_unknown.any():
+            raise ValueError(
+                f"The test set has no item with the output {show(self.labels[is_unknown].tolist())}"
+                ", so there is nothing to plan from. Label 20 or so of each first."
+            )
+
+    def name_kinds(self, kinds: Flags) -> str:
+        strata, labels = np.divmod(np.flatnonzero(kinds), len(self.labels))
+        names = self.labels[labels].tolist()
+        if self.strata is not None:
+            names = list(zip(self.strata.names(strata), names, strict=True))
+        return show(names)
+
+    def plan(self, additional: Floats, width: float, now: float, narrowest: float) -> LabellingPlan:
+        forecast, goal = self.forecast, self.goal
+        shape = (-1,) if self.strata is None else forecast.sizes.shape
+        return LabellingPlan(
+            by="output" if forecast.by_output else "class",
+            labels=self.labels.copy(),
+            expected_sizes=forecast.sizes.reshape(shape),
+            current=forecast.current.astype(np.int64).reshape(shape),
+            additional=additional.astype(np.int64).reshape(shape),
+            width=width,
+            current_width=now,
+            narrowest_width=narrowest,
+            confidence_level=goal.confidence_level,
+            classes=goal.classes,
+            relative=goal.relative,
+            _groups=self.strata,
         )
-    if not from_target:
-        return np.where(current > 0, ENDLESS, 0)
-    most = np.floor(sizes + 1e-6)
-    if (short := most < current).any():
+
+    def unreachable(
+        self, narrowest: float, subject: str, cause: str, cost: Callable[[float], str]
+    ) -> ValueError:
+        """Say why `subject` cannot give the goal's width, and the `cost` of one that it can."""
+        goal = self.goal
+        assert goal.width is not None
+        asked = f"{100 * goal.width:g}% of its class" if goal.relative else f"{goal.width:,g} items"
+        start = f"No {subject} can bring the widest interval down to {asked}: "
+        left = format_width(narrowest, goal.relative)
+        confounded = self._estimate(self.forecast.sample).confounded
+        if confounded[goal.chosen].any():
+            return ValueError(
+                f"{start}the classifier cannot tell "
+                f"{show(self.encoder.classes[confounded].tolist())} apart from other classes, "
+                f"which leaves {left}. Merge those classes, or improve the classifier."
+            )
+        fair = _FAIR_MARGIN * narrowest
+        fair = float(f"{fair:.2g}") if goal.relative else float(np.ceil(fair))
+        advice = f"Ask for more than that: width={fair:.15g} takes {cost(fair)}."
+        if goal.width < 1 and not goal.relative:
+            advice = f"width is in items, not a share, unless relative=True. {advice}"
+        return ValueError(
+            f"{start}{cause} leave {left}. {advice} "
+            "Only a better classifier, or labels from the target (audit=), can go lower."
+        )
+
+    def _estimate(self, test_set: LabelledSample) -> Estimate:
+        return correct(test_set, self._target, self.settings)
+
+    @cached_property
+    def _target(self) -> Target:
+        if not self.is_new_group:
+            return self.forecast.target()
+        binning = self.encoder.binning
+        return expected_group(self.forecast, binning.n_bins if binning else 0, self.settings)
+
+    @cached_property
+    def _units(self) -> Floats:
+        return self.goal.units(self.forecast.class_sizes)
+
+
+def _plan_items(problem: _Problem) -> LabellingPlan:
+    forecast, goal, current = problem.forecast, problem.goal, problem.forecast.current
+    z = normal_quantile(goal.confidence_level)
+    planner = Planner(
+        lambda numbers: problem.widths(forecast.test_set(numbers)),
+        lambda numbers: LabelNoise.near(forecast, numbers, goal.chosen, z),
+        current,
+        _most_labels(problem),
+        forecast.sizes.ravel(),
+    )
+    now, narrowest = problem.widest(forecast.sample), float(planner.narrowest.max())
+    if goal.budget == 0 or (goal.width is not None and now <= goal.width):
+        return problem.plan(0 * current, now, now, narrowest)
+    if goal.budget is not None:
+        numbers = planner.for_budget(goal.budget)
+    elif goal.width is not None and goal.width > narrowest:
+        numbers = planner.for_width(goal.width)
+    else:
+        raise problem.unreachable(
+            narrowest,
+            "test set",
+            "the classifier's errors in the target itself",
+            lambda width: f"{(planner.for_width(width) - current).sum():,.0f} more labels",
+        )
+    return problem.plan(numbers - current, float(planner.widths(numbers).max()), now, narrowest)
+
+
+def _most_labels(problem: _Problem) -> Floats:
+    forecast = problem.forecast
+    sizes, current = forecast.sizes.ravel(), forecast.current
+    if not (forecast.by_output and problem.settings.from_target):
+        return np.where((current > 0) | (sizes > 0), ENDLESS, 0)
+    most = np.floor(sizes + _ROUNDING)
+    if (is_short := most < current).any():
         raise ValueError(
-            f"expected_sizes has fewer items of {show(labels[short].tolist())} than the test set "
+            f"expected_sizes has fewer items of {problem.name_kinds(is_short)} than the test set "
             "that was drawn from them. Give the whole target's count of each output, or use "
             'test_set="separate" for another target.'
         )
     return most
 
 
-def _unreachable(
-    width: float, narrowest: float, planner: Planner, classes: Labels, confounded: Flags
-) -> ValueError:
-    start = f"No test set can bring the widest interval down to {width:,g} items: "
-    if confounded.any():
-        return ValueError(
-            f"{start}the classifier cannot tell {show(classes[confounded].tolist())} apart from "
-            f"other classes, which leaves {narrowest:,.1f}. Merge those classes, or improve the "
-            "classifier."
+def _plan_groups(problem: _Problem) -> LabellingPlan:
+    """More items from the same groups say little of a new one, so whole groups are added."""
+    goal, current = problem.goal, problem.forecast.current
+    curve = GroupCurve.measure(problem.forecast.sample, problem.widest)
+    n_groups, now, narrowest = int(curve.groups[0]), float(curve.widths[0]), curve.widths.min()
+    group_size = current.sum() / n_groups
+    if goal.budget is not None:
+        items, more = goal.budget, max(round(goal.budget / group_size), min(goal.budget, 1))
+        width = curve.width(n_groups + items / group_size)
+    elif goal.width is not None and (goal.width > narrowest or goal.width >= now):
+        more = curve.groups_for(goal.width) - n_groups
+        items, width = round(more * group_size), curve.width(n_groups + more)
+    else:
+        raise problem.unreachable(
+            narrowest,
+            "number of groups like these",
+            "a new group's own error rates and errors, which other groups' labels cannot show,",
+            lambda width: f"{curve.groups_for(width) - n_groups:,} more groups",
         )
-    fair = float(np.ceil(1.25 * narrowest))
-    cost = (planner.for_width(fair) - planner.least).sum()
-    advice = f"Ask for more than that: width={fair:.0f} takes {cost:,.0f} more labels."
-    if width < 1:
-        advice = f"width is in items, not a share. {advice}"
-    return ValueError(
-        f"{start}the classifier's errors in the target itself leave {narrowest:,.1f}. {advice} "
-        "Only a better classifier, or labels from the target (audit=), can go lower."
-    )
-
-
-def _check_goal(width: Any, budget: Any) -> None:
-    if (width is None) == (budget is None):
-        raise ValueError(
-            "Give either width, the widest interval wanted, or budget, the number of items that "
-            "can be labelled."
-        )
-    if budget is None and not (isinstance(width, Real) and 0 < float(width) < np.inf):
-        raise ValueError(f"width must be a positive number of items, not {width!r}.")
-    if width is None and not (isinstance(budget, Real) and float(budget) >= 0 and budget % 1 == 0):
-        raise ValueError(f"budget must be a whole number of items, not {budget!r}.")
-
-
-def _read_sizes(values: Any, labels: Labels, by_output: bool) -> Floats:
-    """Unlike counts, expected sizes need not be whole."""
-    what = "an output" if by_output else "a class"
-    codes = None
-    if isinstance(values, Mapping) or nw.dependencies.is_pandas_series(values):
-        values = dict(values.items())
-        codes = encode(list(values), labels, "expected_sizes", what)
-        values = list(values.values())
-    sizes = as_floats(values, "expected_sizes").copy()
-    if not (np.isfinite(sizes) & (sizes >= 0)).all():
-        raise ValueError("expected_sizes must be numbers of items: finite, and not negative.")
-    if codes is not None and sizes.ndim == 1:
-        sizes = np.bincount(codes, sizes, len(labels)).astype(float)
-    if sizes.shape != labels.shape:
-        raise ValueError(
-            f"expected_sizes must have one number for each of {show(labels.tolist())}, but its "
-            f"shape is {sizes.shape}. A dict or Series is matched by label."
-        )
-    if sizes.sum() < 2:
-        raise ValueError(
-            f"expected_sizes must be numbers of items, but they sum to {sizes.sum():g}. Multiply "
-            "shares by the size of the target."
-        )
-    return sizes
+    additional = apportion(items * current / current.sum()).astype(float)
+    plan = problem.plan(additional, width, now, float(narrowest))
+    return replace(plan, current_groups=n_groups, additional_groups=more)

@@ -1,151 +1,150 @@
-"""Predict the intervals that a larger test set would give, and choose which items to add to it."""
+"""Choose how many test items of each kind to add."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices, apportion, ratio
-from ..samples import LabelledSample
-from ..target import Items, Source, Sums, Tally, Target
+from ..arrays import Floats, apportion, ratio
+from .label_noise import LabelNoise
 
-ENDLESS = 1e15  # a number of test items that leaves no noise of its own
-
-_ROUNDS = 8
-_SETTLED = 0.03  # a split that moves by a smaller share is done, since the optimum is flat
-_MOST_BANDS = 24  # each costs one evaluation of the intervals in every round
+# How far each round moves to the outline's best split. A round costs one evaluation of the
+# intervals, and the shorter steps settle where those bend away from the outline.
+_STEPS = (1, 1, 1 / 2, 1 / 2, 1 / 3, 1 / 3, 1 / 4, 1 / 4)
+_SETTLED = 0.02  # a split that moves by a smaller share is done, since the optimum is flat
 _EVEN_START = 0.1  # of the mean size, so that the first split leaves out no kind
-_FIRST_STEP = 0.75  # of the way to an improved split; shorter ones settle where the guard bends
-_LEVELLING_STEPS = 100
+_LEVELLING_STEPS = 200  # at most
+_LEVEL = 1e-3  # the share of the noise within which the widest intervals count as level
+_ATTENTION_RATE = 0.5  # faster ones make the split swing between classes
+_NEGLIGIBLE = 1e-12  # beside the largest; kept so that a kind or a class can come back
 _PRECISION = 1.002  # the ratio within which a number of test items is sought
-_STEP = 0.85  # a step down shows the guard, which heeds only the thinnest class
 
 
 @dataclass(frozen=True)
-class _Expectation:
-    """The test set's rows, each repeated as often as the target is expected to hold its like."""
+class _Outline:
+    """Squared widths as `floors + factors * noise`, which is exact at two test sets."""
 
-    items: Items
+    noise: LabelNoise
+    floors: Floats
+    factors: Floats
 
-    def add_up(self, summarise: Callable[[Items], Sums]) -> Sums:
-        # These weights are repeats of unit items, so sums over squared weights equal the first.
-        sums = summarise(self.items)
-        return (sums[0],) * len(sums)
-
-    def pooled(self, n_strata: int) -> Source:
-        return self
-
-
-def expected_target(sample: LabelledSample, kinds: Indices, sizes: Floats) -> Target:
-    """The mean of targets with `sizes` items of each kind, where `kinds` sorts the test rows."""
-    repeats = sample.mass * ratio(sizes, np.bincount(kinds, sample.mass, len(sizes)))[kinds]
-    items = Items((1, 1, sample.shape[1]), sample.outputs, sample.scores, weights=repeats)
-    tally = Tally.of_items(items)
-    return Target(tally._replace(items=tally.counts, squares=tally.counts), _Expectation(items))
-
-
-def enlarged(sample: LabelledSample, growth: Floats, by_output: bool) -> LabelledSample:
-    """A test set like this one, with `growth` times the items of each class or output."""
-    if by_output:
-        return replace(sample, counts=sample.counts * growth[sample.outputs])
-    # The labels' pull on the estimate fades with the trust in the scores and with their own noise.
-    trust = None if sample.trust is None else sample.trust / np.maximum(growth, 1)
-    return replace(sample, worth=sample.sizes * growth, trust=trust)
+    def __call__(self, numbers: Floats) -> Floats:
+        return self.floors + self.factors * self.noise(numbers)
 
 
 @dataclass(frozen=True)
 class Planner:
-    """Search over the numbers of test items of each kind: each class, or each output."""
+    """Search over the numbers of test items of each kind.
 
-    widths: Callable[[Floats], Floats]  # of each class's interval, given those numbers
+    A split is a number for each kind, of which a plan takes a multiple, within `least` and `most`.
+    """
+
+    widths: Callable[[Floats], Floats]  # of each interval that counts, given those numbers
+    noise_near: Callable[[Floats], LabelNoise]
     least: Floats  # what is labelled already
     most: Floats
     sizes: Floats  # the target's items of each kind
 
+    @cached_property
+    def narrowest(self) -> Floats:
+        return self.widths(self.most)
+
     def for_width(self, width: float) -> Floats:
         """The fewest test items that leave no interval wider than a reachable `width`."""
 
-        def fit(split: Floats) -> Floats:
-            return np.ceil(self._reach(split, width))
+        def scaled(outline: _Outline, split: Floats) -> Floats:
+            return split * self._reach(split, lambda n: outline(n).max() <= width**2)
 
-        return min(self._candidates(fit), key=np.sum)
+        split = self._first_split(self.least.sum())
+        for step in _STEPS:
+            before = self._numbers(split)
+            outline = self._outline(before, self.widths(before))
+            budget = (self._numbers(scaled(outline, split)) - self.least).sum()
+            split = _towards(split, scaled(outline, self._improved(outline, split, budget)), step)
+            if self._has_settled(before, self._numbers(split)):
+                break
+        multiple = self._reach(split, lambda n: self.widths(np.ceil(n)).max() <= width)
+        return np.ceil(self._numbers(split * multiple))
 
-    def for_budget(self, budget: int) -> Floats:
+    def for_budget(self, budget: float) -> Floats:
         """The `budget` further items that narrow the widest interval most."""
-
-        def fit(split: Floats) -> Floats:
-            return self.least + apportion(self._spend(split, budget) - self.least)
-
-        return min(self._candidates(fit), key=lambda numbers: self.widths(numbers).max())
-
-    def _candidates(self, fit: Callable[[Floats], Floats]) -> list[Floats]:
-        """Scale a split to the goal, improve the split there, and repeat."""
-        split = self.sizes + _EVEN_START * self.sizes.mean()
-        found = [fit(np.ones_like(split)), fit(split)]
-        for step in 2 * _FIRST_STEP / np.arange(2, _ROUNDS + 2):
-            split = (split / split.sum()) ** (1 - step) * self._improved(found[-1]) ** step
-            found.append(fit(split))
-            if np.abs(found[-1] - found[-2]).sum() <= _SETTLED * (found[-1] - self.least).sum():
+        split, tried = self._first_split(budget), []
+        for step in _STEPS:
+            numbers = self.least + apportion(self._numbers(split) - self.least)
+            widths = self.widths(numbers)
+            tried.append((widths.max(), numbers))
+            if len(tried) > 1 and self._has_settled(tried[-2][1], numbers):
                 break
-        return found
+            improved = self._improved(self._outline(numbers, widths), split, budget)
+            split = self._spending(_towards(split, improved, step), budget)
+        return min(tried, key=lambda pair: pair[0])[1]
 
-    def _improved(self, numbers: Floats) -> Floats:
-        """The best shares if each squared width were `fixed + slopes @ (1 / numbers)`.
+    def _first_split(self, budget: float) -> Floats:
+        return self._spending(self.sizes + _EVEN_START * self.sizes.mean(), budget)
 
-        For a weighted sum of those that is Neyman's allocation. Weight moves to whichever
-        intervals are widest, until they are level.
+    def _has_settled(self, before: Floats, after: Floats) -> bool:
+        return bool(np.abs(after - before).sum() <= _SETTLED * (after - self.least).sum())
+
+    def _outline(self, numbers: Floats, widths: Floats) -> _Outline:
+        noise = self.noise_near(numbers)
+        least_noise = noise(self.most)
+        factors = np.maximum(ratio(widths**2 - self.narrowest**2, noise(numbers) - least_noise), 0)
+        return _Outline(noise, self.narrowest**2 - factors * least_noise, factors)
+
+    def _improved(self, outline: _Outline, split: Floats, budget: float) -> Floats:
+        """The split of `budget` that makes the widest of the outline's intervals narrowest.
+
+        A weighted sum of squared widths is least where one more item of any kind gains the same,
+        which is Neyman's allocation. Weight moves to the widest intervals, until they are level.
         """
-        squares = self.widths(numbers) ** 2
-        slopes = self._slopes(numbers, squares)
-        fixed, budget = (
-            squares - slopes @ (1 / np.maximum(numbers, 1)),
-            (numbers - self.least).sum(),
-        )
-        attention = np.ones_like(squares)
+        best = split = self._spending(split, budget)
+        attention, lowest = np.ones_like(outline.floors), np.inf
         for _ in range(_LEVELLING_STEPS):
-            split = np.sqrt(attention @ slopes) + 1e-6 * np.sqrt(slopes.max()) + 1e-12
-            from_test = slopes @ (1 / np.maximum(self._spend(split, budget), 1))
-            predicted = fixed + from_test
-            gaps = ratio(predicted.max() - predicted, from_test[predicted.argmax()])
-            if attention @ gaps <= _SETTLED**2 * attention.sum():
-                break
-            attention = np.maximum(attention * np.exp(-gaps), 1e-12 * attention.max())
+            numbers = self._numbers(split)
+            squares = outline(numbers)
+            if squares.max() < lowest:
+                best, lowest = split, squares.max()
+            gaps = ratio(squares.max() - squares, (squares - outline.floors).max())
+            attention = np.maximum(attention * np.exp(-_ATTENTION_RATE * gaps), _NEGLIGIBLE)
             attention /= attention.max()
-        return split / split.sum()
+            gains, powers = outline.noise.gains(numbers, attention * outline.factors)
+            if not gains.any():
+                break
+            ideal = np.maximum(numbers, 1) * np.sqrt(gains)
+            ideal = self._spending(np.maximum(ideal, _NEGLIGIBLE * ideal.max()), budget)
+            is_level = attention @ gaps <= _LEVEL * attention.sum()
+            if is_level and np.abs(self._numbers(ideal) - numbers).sum() <= _SETTLED * budget:
+                break
+            # Gains that fall faster than Neyman's 1 / n**2 call for shorter steps.
+            split = self._spending(_towards(split, ideal, 1 / powers), budget)
+        return best
 
-    def _slopes(self, numbers: Floats, squares: Floats) -> Floats:
-        """How each squared width grows with `1 / numbers`, measured on the intervals themselves.
+    def _numbers(self, split: Floats) -> Floats:
+        return np.clip(split, self.least, self.most)
 
-        Among many kinds the smaller ones are tried in bands, and share a band's effect by size.
-        """
-        order = np.argsort(-self.sizes, kind="stable")
-        edges = np.arange(1, len(order))
-        if len(order) > _MOST_BANDS:
-            edges = np.unique(np.geomspace(1, len(order), _MOST_BANDS)[:-1].astype(int))
-        slopes = np.zeros((len(squares), len(numbers)))
-        for band in np.split(order, edges):
-            fewer = numbers.copy()
-            fewer[band] *= _STEP
-            rise = np.maximum(self.widths(fewer) ** 2 - squares, 0)
-            stakes = self.sizes[band] ** 2
-            step = stakes @ ratio(1 / _STEP - 1, numbers[band])
-            slopes[:, band] = np.outer(rise, ratio(stakes, step))
-        return slopes
-
-    def _spend(self, split: Floats, budget: float) -> Floats:
-        """The numbers nearest to a multiple of `split` that take `budget` further items."""
+    def _spending(self, split: Floats, budget: float) -> Floats:
+        """The multiple of `split` that takes `budget` further items."""
         # Their sum is piecewise linear in the multiple, and bends where a kind meets a bound.
         bends = np.concatenate([self.least / split, self.most / split])
         order = np.argsort(bends)
         rates = np.concatenate([split, -split])[order].cumsum()[:-1]
         spent = np.append(0, (np.maximum(rates, 0) * np.diff(bends[order])).cumsum())
-        return np.clip(split * np.interp(budget, spent, bends[order]), self.least, self.most)
+        return split * np.interp(budget, spent, bends[order])
 
-    def _reach(self, split: Floats, width: float) -> Floats:
-        """Bisect for the smallest multiple of `split` that reaches `width`."""
-        low, high = (np.maximum(self.least, 0.5) / split).min(), (self.most / split).max()
+    def _reach(self, split: Floats, is_enough: Callable[[Floats], bool]) -> float:
+        """The smallest multiple of `split` that is enough, sought outwards from 1."""
+        smallest, largest = (np.maximum(self.least, 0.5) / split).min(), (self.most / split).max()
+        low, high, trial, step = smallest, largest, 1.0, _PRECISION**2
         while high > low * _PRECISION:
-            middle = np.sqrt(low * high)
-            enough = self.widths(np.clip(split * middle, self.least, self.most)).max() <= width
-            low, high = (low, middle) if enough else (middle, high)
-        return np.clip(split * high, self.least, self.most)
+            trial = trial if low < trial < high else np.sqrt(low * high)
+            if is_enough(self._numbers(split * trial)):
+                high, trial = trial, trial / step
+            else:
+                low, trial = trial, trial * step
+            step = min(step**4, largest / smallest)
+        return float(high)
+
+
+def _towards(start: Floats, end: Floats, step: Floats | float) -> Floats:
+    return start * (end / start) ** step

@@ -1,0 +1,110 @@
+"""Targets, and queues of real items from which to label what a plan asks for."""
+
+from __future__ import annotations
+
+import numpy as np
+from _cases import Pool
+from _group_cases import Case
+
+from skbiascorr import ErrorModel, LabellingPlan
+
+TARGET_SIZE = 20_000
+LONGEST_QUEUE = 5 * TARGET_SIZE
+N_STRATA = 3
+ITEMS_A_GROUP = 50
+MOST_GROUPS = 2_000
+
+
+class ItemStudy:
+    """An uneven target, and a queue of items for each class or output in each stratum.
+
+    `form` is "labels" or "probabilities" for a separate test set, or "from target".
+    """
+
+    def __init__(self, case: Case, form: str, rng: np.random.Generator, **goal) -> None:
+        self.case, self.form, self.goal = case, form, goal
+        n_classes, n_kinds = case.n_classes, case.n_groups * case.n_classes
+        self.inputs = case.inputs if form == "probabilities" else case.outputs
+        mix = 0.8 * rng.dirichlet(np.full(n_classes, 0.5)) + 0.2 / n_classes
+        chances = (mix / np.bincount(case.classes))[case.classes]
+        self.target = rng.choice(len(chances), TARGET_SIZE, p=chances)
+        self.class_sizes = np.bincount(case.classes[self.target], minlength=n_classes)
+
+        kinds = case.groups * n_classes + (case.outputs if form == "from target" else case.classes)
+        sizes = np.bincount(kinds[self.target], minlength=n_kinds)
+        self.sizes = sizes.reshape(-1, n_classes) if case.n_groups > 1 else sizes
+        if form == "from target":
+            self.queues = [self.target[kinds[self.target] == kind] for kind in range(n_kinds)]
+        else:
+            members = (np.flatnonzero(kinds == kind) for kind in range(n_kinds))
+            self.queues = [rng.choice(rows, LONGEST_QUEUE * (len(rows) > 0)) for rows in members]
+
+    def pilot(self, items_a_class: int) -> ErrorModel:
+        return self.model(np.full(len(self.queues), -(-items_a_class // self.case.n_groups)))
+
+    def model(self, numbers: np.ndarray) -> ErrorModel:
+        rows = np.concatenate([queue[:n] for queue, n in zip(self.queues, numbers, strict=True)])
+        test_set = "from_target" if self.form == "from target" else "separate"
+        return learn(self.case.classes[rows], self.inputs[rows], test_set, strata=self.strata(rows))
+
+    def strata(self, rows: np.ndarray) -> np.ndarray | None:
+        return self.case.groups[rows] if self.case.n_groups > 1 else None
+
+    def follow(self, plan: LabellingPlan, part: float = 1.0) -> ErrorModel:
+        return self.model((plan.current + np.ceil(part * plan.additional).astype(int)).ravel())
+
+    def width(self, model: ErrorModel) -> float:
+        result = model.quantify(self.inputs[self.target], strata=self.strata(self.target))
+        widths = np.ptp(result.confidence_intervals(), axis=1)
+        widths = widths / self.class_sizes if self.goal.get("relative") else widths
+        return widths[self.goal.get("classes", slice(None))].max()
+
+    def even_split(self, width: float, guess: int) -> int:
+        """Bisect for the size of the test set that gives `width` with the same number of each."""
+        low, high = max(guess // len(self.queues) // 2, 2), 16 * guess // len(self.queues)
+        while high > 1.07 * low + 1:
+            middle = round(np.sqrt(low * high))
+            is_enough = self.width(self.model(np.full(len(self.queues), middle))) <= width
+            low, high = (low, middle) if is_enough else (middle, high)
+        return sum(min(len(queue), round(np.sqrt(low * high))) for queue in self.queues)
+
+
+class GroupStudy:
+    """One real group as the target, and a queue of the others, drawn with replacement."""
+
+    def __init__(self, case: Case, rng: np.random.Generator) -> None:
+        self.case, self.goal = case, {}
+        members = [np.flatnonzero(case.groups == group) for group in range(case.n_groups)]
+        self.target = members.pop(rng.integers(len(members)))
+        self.sizes = np.bincount(case.classes[self.target], minlength=case.n_classes)
+        chosen = rng.integers(len(members), size=MOST_GROUPS)
+        self.queue = np.array([rng.choice(members[group], ITEMS_A_GROUP) for group in chosen])
+
+    def pilot(self, n_groups: int) -> ErrorModel:
+        rows = self.queue[:n_groups].ravel()
+        keys = np.arange(len(rows)) // ITEMS_A_GROUP
+        return learn(self.case.classes[rows], self.case.inputs[rows], "separate", by=keys)
+
+    def follow(self, plan: LabellingPlan, part: float = 1.0) -> ErrorModel:
+        return self.pilot(plan.current_groups + int(np.ceil(part * plan.additional_groups)))
+
+    def width(self, model: ErrorModel) -> float:
+        result = model.quantify(self.case.inputs[self.target])
+        return np.ptp(result.confidence_intervals(), axis=1).max()
+
+
+def learn(classes: np.ndarray, inputs: np.ndarray, test_set: str, **keys) -> ErrorModel:
+    build = ErrorModel.from_predictions if inputs.ndim == 1 else ErrorModel.from_probabilities
+    return build(classes, inputs, test_set=test_set, **keys)
+
+
+def without_strata(pool: Pool) -> Case:
+    outputs = pool.probabilities.argmax(axis=1)
+    return Case(pool.name, pool.classes, outputs, np.zeros_like(outputs), pool.probabilities)
+
+
+def with_strata(case: Case) -> Case:
+    """Merge the natural groups into strata, from the most accurate groups to the least."""
+    errors = np.bincount(case.groups, case.classes != case.outputs) / np.bincount(case.groups)
+    strata = errors.argsort(kind="stable").argsort() * N_STRATA // case.n_groups
+    return Case(case.name, case.classes, case.outputs, strata[case.groups], case.probabilities)
