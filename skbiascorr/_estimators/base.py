@@ -20,6 +20,7 @@ from .classifiers import Classifiers
 from .cross_fitting import PooledFolds
 from .fit_data import FitData
 from .prefit import CarryingEstimator, as_candidates, is_trainable
+from .probability_adapter import ProbabilityAdapter
 from .sampled_targets import draw_dirichlet, quantify_samples
 
 
@@ -215,7 +216,10 @@ def classifiers_of(quantifier: BaseQuantifier) -> Classifiers:
 def set_fitted(quantifier: Any, folds: PooledFolds, error_model: ErrorModel) -> None:
     """Give a quantifier its fitted attributes."""
     quantifier._classifiers = folds.classifiers
-    quantifier.estimators_ = folds.classifiers.estimators
+    quantifier.estimators_ = [
+        each.original if isinstance(each, ProbabilityAdapter) else each
+        for each in folds.classifiers.estimators
+    ]
     quantifier.prefit_ = folds.prefit
     quantifier.error_model_ = error_model
     quantifier.classes_ = error_model.classes

@@ -11,13 +11,14 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from .._inputs.groups import read_keys
-from .._inputs.labels import encode, factorize
+from .._inputs.labels import as_labels, encode, factorize
 from .._model.error_model import ErrorModel
 from .._model.test_set import Sampling
 from .._statistics.arrays import Floats, Indices
 from .classifiers import Classifiers, Predictions, chunks
 from .fit_data import FitData, pick
 from .prefit import copy_fitted, is_carried, is_trainable
+from .probability_adapter import ProbabilityAdapter, holds_probabilities
 from .scores import has_scores, learn_margin_scale, predicts_argmax, read_outputs, to_probabilities
 from .splits import Split, balance_folds, make_splits
 from .training import train_copy, warn_if_unweighted
@@ -82,18 +83,25 @@ def run_fold(estimator: Any, items: FitData, split: Split | None, method: str) -
         estimator = copy_fitted(estimator)
     fit_time = time.perf_counter() - start
 
-    if method == "probabilistic" and not has_scores(estimator):
-        raise ValueError(
-            f"method='probabilistic' needs predict_proba or decision_function, and {estimator!r} "
-            "has neither. Use method='auto'."
-        )
     rows = np.arange(len(items)) if split is None else split[1]
     held_out = items.X if split is None else items.take(rows).X
     wanted = {"labels": True, "scores": method not in LABEL_METHODS and has_scores(estimator)}
     parts = (read_outputs(estimator, X, items.classes, **wanted) for X in chunks(held_out))
-    labels, own_scores = zip(*parts, strict=True)
-    levels, codes = factorize(np.concatenate(labels), "The classifier's output")
+    own_labels, own_scores = zip(*parts, strict=True)
+    labels = np.concatenate(own_labels)
     scores = np.concatenate(own_scores) if wanted["scores"] else None
+    if holds_probabilities(labels, items.classes):
+        truth = items.class_codes[rows]
+        estimator = ProbabilityAdapter.learn(estimator, labels, items.classes, truth)
+        scores = estimator.arrange(labels)
+        labels = estimator.classes_[scores.argmax(axis=1)]
+        scores = None if method in LABEL_METHODS else scores
+    if method == "probabilistic" and scores is None:
+        raise ValueError(
+            f"method='probabilistic' needs predict_proba or decision_function, and {estimator!r} "
+            "has neither. Use method='auto'."
+        )
+    levels, codes = factorize(labels, "The classifier's output")
     return Fold(estimator, was_trained, fit_time, rows, levels[codes], scores)
 
 
@@ -165,7 +173,8 @@ class PooledFolds:
         """Return the user's labels, or else all: a class that was never tested is then an error."""
         if labels is not None:
             return labels
-        return list(dict.fromkeys([*self.items.classes.tolist(), *self.outputs.columns.tolist()]))
+        names = self.items.classes.tolist() + as_labels(self.outputs.columns.tolist()).tolist()
+        return list(dict.fromkeys(names))
 
     def learn_errors(self, *, labels: Any, **options: Any) -> ErrorModel:
         """Return the error model of this test set. The options are those of `ErrorModel`."""

@@ -45,7 +45,7 @@ class FitData:
             raise ValueError("A quantifier requires y to be passed, but the target y is None.")
         refuse_dask(X, y)
         X, y = indexable(X, y)
-        if len(getattr(y, "shape", ())) > 1:
+        if getattr(y, "shape", ())[1:] == (1,):
             y = column_or_1d(y)
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warn(message, DataConversionWarning)

@@ -23,7 +23,8 @@ class BiasCorrectedQuantifier(BaseQuantifier):
     Parameters
     ----------
     estimator : object
-        A classifier or pipeline, fitted or not, or any object with a `predict` method.
+        A classifier or pipeline, fitted or not, or any object whose `predict` returns labels or
+        probabilities.
     method : {"auto", "probabilistic", "misclassification", "ratio_to_tp", "reclassification"}, \
 default="auto"
         With a separate test set, "auto" is "probabilistic" if the classifier has `predict_proba`

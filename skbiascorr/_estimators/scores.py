@@ -11,7 +11,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 
+from .._inputs.checks import share_remainders
 from .._inputs.rows import count_rows
+from .probability_adapter import ProbabilityAdapter
 
 # scikit-learn's own classes whose `predict` is the argmax of their scores. It is costly for most
 # of them, so that sparing it halves the time for a target.
@@ -42,6 +44,8 @@ def predicts_argmax(estimator: Any) -> bool:
     """Tell whether the label is known to be that of the top score. No test set can show this."""
     estimator = unwrap(estimator)[1]
     kind = type(estimator)
+    if kind is ProbabilityAdapter:
+        return True
     if kind in (SVC, NuSVC):
         return len(estimator.classes_) == 2 and not hasattr(estimator, "predict_proba")
     return kind.__module__.startswith("sklearn.") and kind.__name__ in _ARGMAX_CLASSIFIERS
@@ -77,6 +81,7 @@ def read_scores(estimator: Any, X: Any, columns: np.ndarray) -> np.ndarray:
         scores = np.asarray(estimator.predict_proba(X))
         if n_classes == 2 and scores.size == len(scores):
             scores = np.column_stack([1 - scores, scores])
+        scores = share_remainders(scores) if scores.ndim == 2 else scores
     else:
         scores = _read_margins(estimator, X, n_classes)
     if scores.shape[1:] != (n_classes,):

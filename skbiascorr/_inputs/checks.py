@@ -11,6 +11,11 @@ from .._statistics.arrays import Floats
 
 MAX_CLASSES = 5_000
 MAX_CELLS = 100_000_000
+TAGS_ADVICE = (
+    "If an item can have several tags, make a table of (items, tags) that says yes or no, and pass "
+    "it in long form with by=tag, for the test set and the target alike: "
+    "values = np.ravel(table); tag = np.tile(tag_names, len(table))."
+)
 
 
 def check_classes(n_classes: int, name: str) -> None:
@@ -32,7 +37,10 @@ def check_cells(n_blocks: int, n_classes: int, n_outputs: int) -> None:
 
 
 def as_floats(values: Any, name: str) -> Floats:
+    """Masked values become NaN, so that what lies under a mask is never used."""
     try:
+        if isinstance(values, np.ma.MaskedArray):
+            return values.astype(float).filled(np.nan)
         return np.asarray(values, float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers: {error}") from None
@@ -40,6 +48,9 @@ def as_floats(values: Any, name: str) -> Floats:
 
 def are_probabilities(outputs: Any) -> bool:
     """Tell probabilities from labels, where no test set has shown which to expect."""
+    is_ragged = isinstance(outputs, list) and outputs and isinstance(outputs[0], list)
+    if is_ragged and len(set(map(len, outputs))) > 1:
+        return False
     values = np.asarray(outputs)
     is_table = values.ndim == 2 and values.shape[1] > 1
     return is_table or (values.dtype.kind == "f" and bool((np.modf(values)[0] > 0).any()))
@@ -64,20 +75,42 @@ def check_probabilities(values: Any, name: str) -> Floats:
     sums = probabilities @ np.ones(probabilities.shape[1])
     if sums.min(initial=1) > 1 - 1e-4 and sums.max(initial=1) < 1 + 1e-4:
         return probabilities
+    probabilities = share_remainders(probabilities)
+    sums = probabilities.sum(axis=1)
     gaps = np.abs(sums - 1)
-    if gaps.max() > min(0.011 + 0.005 * probabilities.shape[1], 0.3):  # more than rounding explains
+    if gaps.max() > rounding_slack(probabilities.shape[1]):
         row = gaps.argmax()
         if abs(sums[row] - 100) < 5:
             advice = "These look like percentages: divide them by 100."
         else:
             advice = "Give a column for every class, and apply a softmax to logits or scores."
+            advice += f" {TAGS_ADVICE}" if probabilities.max() <= 1 else ""
         raise ValueError(f"Row {row} of {name} sums to {sums[row]:g}, not 1. {advice}")
     return probabilities / np.where(gaps < 1e-4, 1, sums)[:, None]
 
 
+def rounding_slack(n_shares: int) -> float:
+    """How far from 1 the sum of shares with two decimals may be."""
+    return min(0.011 + 0.005 * n_shares, 0.3)
+
+
+def share_remainders(probabilities: Floats) -> Floats:
+    """Where a row lists only its top classes, or none, share what is left among its zeros."""
+    remainders = 1 - probabilities @ np.ones(probabilities.shape[1])
+    if not remainders.max(initial=0) > 1e-4:
+        return probabilities
+    is_unlisted, top = probabilities == 0, probabilities.max(axis=1)
+    shares = remainders / np.maximum(is_unlisted.sum(axis=1), 1)
+    # A class that was left out cannot be likelier than the first.
+    is_partial = (remainders > 1e-4) & ((shares <= top) | (top == 0))
+    return probabilities + is_unlisted * (shares * is_partial)[:, None]
+
+
 def check_weights(values: Any, n_items: int) -> Floats | None:
+    """A masked weight is 0."""
     if values is None:
         return None
+    values = values.filled(0) if isinstance(values, np.ma.MaskedArray) else values
     weights = as_floats(values, "sample_weight").copy()
     if weights.shape != (n_items,):
         raise ValueError(
@@ -88,16 +121,22 @@ def check_weights(values: Any, n_items: int) -> Floats | None:
     return weights
 
 
-def check_counts(values: Any, name: str) -> Floats:
-    counts = as_floats(values, name)
-    _check_non_negative(counts, name, missing_advice=" Write 0 where there are no items.")
+def check_amounts(values: Any, name: str) -> Floats:
+    amounts = as_floats(values, name)
+    _check_non_negative(amounts, name, missing_advice=" Write 0 where there are no items.")
+    return amounts
+
+
+def check_counts(values: Any, name: str, advice: str) -> Floats:
+    """Whole numbers. The `advice` is for those who hold something else."""
+    counts = check_amounts(values, name)
     whole = counts.round()
     fractional = np.abs(counts - whole) > 1e-6
     if fractional.any():
         raise ValueError(
             f"{name} must be whole numbers of items, but holds {counts[fractional][0]:g}. "
             "Intervals depend on how many items there are, which rates, shares and areas do not "
-            "say. For areas, pass counts of pixels and set item_size."
+            f"say. {advice}"
         )
     return whole
 

@@ -13,10 +13,11 @@ import numpy as np
 
 from .._statistics.arrays import Floats, Indices
 from .checks import check_length
-from .labels import Labels, check_spellings, factorize_keys, show
+from .labels import Labels, factorize_keys, show
 from .rows import is_dask
+from .spelling import check_spellings, composed, instant
+from .times import elapsed, read_timeline
 
-_CALENDAR_STEPS = {"Y": "year", "M": "month"}
 _SECONDS_A_DAY = 86_400
 
 
@@ -67,16 +68,16 @@ class Groups:
         if keys.dtype.kind in "iuf":
             return keys.astype(float), "unit"
         if keys.dtype.kind in "Mm":
-            if step := _CALENDAR_STEPS.get(np.datetime_data(keys.dtype)[0]):
-                return (keys - keys[:1]).astype(float), step
-            return (keys - keys[:1]) / np.timedelta64(1, "D"), "day"
+            return elapsed(keys)
+        if keys.dtype.kind == "U" and (spelt := read_timeline(keys.tolist())):
+            return spelt
         if all(isinstance(key, datetime.datetime) for key in keys):
             return np.array([key.timestamp() for key in keys]) / _SECONDS_A_DAY, "day"
         if all(map(is_period, keys)):
             return np.array([key.ordinal for key in keys], float), "period"
         raise ValueError(
             f"A trend needs groups keyed by one number, date or period, not {show(self.names(), 3)}"
-            ". Convert dates from text, and quantify one series at a time."
+            '. Write dates with the year first, as in "2024-03-31", and take one series at a time.'
         )
 
     @cached_property
@@ -128,9 +129,8 @@ def match_groups(groups: Groups, known: Groups) -> Indices:
         for stray, key in zip(strays, groups.index[strays], strict=True):
             if (found := known.find(key)) is not None and found in unused:
                 matches[stray] = found
-    check_spellings(
-        groups.index[matches < 0].tolist(), "by", known.index[unused].tolist(), "the test set"
-    )
+    new, absent = groups.index[matches < 0].tolist(), known.index[unused].tolist()
+    check_spellings(new, "by", absent, "the test set")
     return matches
 
 
@@ -243,9 +243,7 @@ def _hashable(key: Any) -> Any:
     """Spell alike the equal times that hash apart, and part the two hours when clocks go back."""
     if isinstance(key, np.timedelta64):
         return key.astype("m8[us]").item()
-    if isinstance(key, datetime.datetime) and key.tzinfo is not None:
-        return key.astimezone(datetime.timezone.utc)
-    return key
+    return instant(composed(key))
 
 
 def _span(key: Any, zone: datetime.tzinfo | None) -> tuple[int, int]:

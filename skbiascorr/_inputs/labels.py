@@ -1,6 +1,6 @@
-"""Turn labels into indices, and decide which are classes and which only outputs."""
+"""Turn labels into indices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
@@ -9,9 +9,16 @@ from numpy.typing import NDArray
 
 from .._statistics.arrays import Indices
 from .checks import check_classes
-from .containers import number_values
+from .containers import is_ordered, number_values
+from .spelling import check_spellings, composed, instant, spelt_label, spelt_value
 
 Labels = NDArray[Any]
+
+
+class UnknownLabelsError(ValueError):
+    """Some labels are not the test set's. `labels` are those, if the others of their column are."""
+
+    labels: Sequence[Any] = ()
 
 
 def factorize(values: Any, name: str) -> tuple[Labels, Indices]:
@@ -30,8 +37,13 @@ def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
         missing = is_missing(levels)
         if missing.any():
             raise _missing_error(name, np.isin(codes, used[missing]))
-        levels = as_labels(levels.tolist()) if levels.dtype.kind in "OfT" else levels
-        if not getattr(getattr(values, "dtype", None), "ordered", False):
+        if levels.dtype.kind in "OfTU":
+            spelt = levels.tolist()
+            levels = as_labels(spelt)
+            texts = levels.tolist()
+            if texts != spelt and len(set(texts)) < len(texts):  # two spellings of an accent
+                return factorize_keys(levels[used.searchsorted(codes)], name)
+        if not is_ordered(values):
             order = _sorting_order(levels)
             levels, used = levels[order], used[order]
     if _counts_up(used):
@@ -41,10 +53,15 @@ def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
     return levels, lookup.take(codes)
 
 
-def encode(values: Any, known: Labels, name: str, what: str, gaps: bool = False) -> Indices:
-    """Each item's position in `known`, as a new array. With `gaps`, a missing label is -1."""
+def encode(
+    values: Any, known: Labels, name: str, what: str, gaps: bool = False, spelt: bool = False
+) -> Indices:
+    """Each item's position in `known`, as a new array. With `gaps`, a missing label is -1.
+
+    With `spelt`, text that spells a number matches that number.
+    """
     candidates, codes = number_values(values, name)
-    lookup = positions(candidates, known)
+    lookup = (spelt_positions if spelt else positions)(candidates, known)
     # Small integers are far less memory to write and to count.
     small: type[np.integer] = np.int8 if len(known) < 2**7 else np.int16
     if _counts_up(lookup):
@@ -56,48 +73,63 @@ def encode(values: Any, known: Labels, name: str, what: str, gaps: bool = False)
         if missing.any() and not gaps:
             raise _missing_error(name, np.isin(codes, strays[missing]))
         if not missing.all():
-            unknown = candidates[strays[~missing]].tolist()
-            check_spellings(unknown, name, known.tolist(), "the test set")
-            raise ValueError(
+            unknown = as_labels(candidates[strays[~missing]].tolist()).tolist()
+            beside = known[np.unique(encoded[encoded >= 0])].tolist()
+            check_spellings(unknown, name, known.tolist(), "the test set", beside)
+            error = UnknownLabelsError(
                 f"{name} has {show(unknown)}, which the test set never had as {what} "
                 f"(it has {show(known.tolist())}). Correct these labels, or add such items to the "
                 "test set."
             )
+            error.labels = unknown if beside else ()
+            raise error
     return encoded
 
 
 def positions(labels: Labels, known: Labels) -> Indices:
     """Where each of a few distinct labels stands in `known`, or -1."""
     index = {label: position for position, label in enumerate(known.tolist())}
-    return np.array([index.get(label, -1) for label in labels.tolist()], np.intp)
+    found = [index.get(composed(label), -1) for label in labels.tolist()]
+    if len(index) < len(known):  # some are distinct, though Python takes them for equal
+        exact = {_identity(label): position for position, label in enumerate(known.tolist())}
+        pairs = zip(labels.tolist(), found, strict=True)
+        found = [exact.get(_identity(label), position) for label, position in pairs]
+    return np.array(found, np.intp)
+
+
+def spelt_positions(labels: Labels, known: Labels) -> Indices:
+    """`positions` for a table's labels, where text that spells a number matches that number."""
+    found = positions(labels, known)
+    if found.min(initial=0) >= 0:
+        return found
+    # Two texts never match by their value, as "1.1" is not "1.10".
+    has_flags = bool in map(type, known.tolist() + labels.tolist())
+    value_of = spelt_label if has_flags else spelt_value
+    values = {
+        (isinstance(label, str), value_of(label)): position
+        for position, label in enumerate(known.tolist())
+    }
+    for stray, label in zip(np.flatnonzero(found < 0), labels[found < 0].tolist(), strict=True):
+        found[stray] = values.get((not isinstance(label, str), value_of(label)), -1)
+    return found
 
 
 def as_labels(values: Sequence[Any]) -> Labels:
     """An array that keeps text as text and numbers as numbers, with 1.0 written as 1."""
     values = [
-        value.item() if isinstance(value, np.number | np.bool_) else value for value in values
+        value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+        for value in values
     ]
     if all(isinstance(value, int | float) for value in values):
+        kinds = set(map(type, values))
+        if bool in kinds and len(kinds) > 1 and max(values) > 1:  # grades beside True and False
+            return np.array(values, object)
         numbers = np.array(values)
         whole = numbers.dtype.kind == "f" and (np.abs(numbers) < 2**53).all()
         return numbers.astype(np.int64) if whole and not (numbers % 1).any() else numbers
-    if all(type(value) in (str, np.str_) for value in values):  # not members of an enum
-        return np.array(values)
-    return np.fromiter(values, object, len(values))
-
-
-def check_spellings(labels: Iterable[Any], name: str, others: Iterable[Any], where: str) -> None:
-    """Refuse labels that differ from others only in case, spaces or type."""
-    spelled: dict[Any, list[Any]] = {}
-    for other in others:
-        spelled.setdefault(_plain(other), []).append(other)
-    for label in labels:
-        for other in spelled.get(_plain(label), ()):
-            if other != label:
-                raise ValueError(
-                    f"{name} has {label!r} where {where} has {other!r}. Spell them alike, in case, "
-                    "spaces and type."
-                )
+    if all(type(value) is str for value in values):  # not members of an enum
+        return np.array(values if "".join(values).isascii() else list(map(composed, values)))
+    return np.fromiter(map(composed, values), object, len(values))
 
 
 def show(labels: Sequence[Any], most: int = 8) -> str:
@@ -122,16 +154,12 @@ def is_missing(labels: Labels) -> NDArray[np.bool_]:
 def _sorting_order(labels: Labels) -> Indices:
     if labels.dtype.kind != "O":
         return np.argsort(labels)
-    keys = [label.value if isinstance(label, Enum) else label for label in labels]
+    keys = [label.value if isinstance(label, Enum) else instant(label) for label in labels]
     return np.array(sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i])))
 
 
-def _plain(label: Any) -> Any:
-    text = " ".join((label.decode() if isinstance(label, bytes) else str(label)).split()).casefold()
-    try:
-        return float(text)
-    except ValueError:
-        return text
+def _identity(label: Any) -> tuple[bool, Any]:
+    return isinstance(label, bool), instant(composed(label))
 
 
 def _missing_error(name: str, missing: NDArray[np.bool_]) -> ValueError:
@@ -139,48 +167,3 @@ def _missing_error(name: str, missing: NDArray[np.bool_]) -> ValueError:
         f"{name} has {missing.sum():,} missing values (None, NaN or blank), the first at position "
         f"{missing.argmax()}. Fill them in, or leave those items out."
     )
-
-
-def arrange(true: Labels, predicted: Labels, labels: Any) -> tuple[Labels, Labels]:
-    """The classes, and the outputs: the classes again, then whatever else can be predicted.
-
-    `true` are the labels with items in the test set.
-    """
-    seen, outputs = true.tolist(), predicted.tolist()
-    if labels is None:
-        classes, listed = true, set(seen).intersection(outputs)
-    else:
-        levels, codes = factorize(labels, "labels")
-        if len(levels) < len(codes):
-            raise ValueError("labels names a class more than once.")
-        classes = levels[codes]
-        listed = set(seen).intersection(classes.tolist())
-    names = classes.tolist()
-    for name, own in (("The classifier", outputs), ("labels", names), ("y_true", seen)):
-        if not listed.issuperset(own):
-            check_spellings((label for label in own if label not in listed), name, seen, "y_true")
-
-    known, labelled = set(names), set(seen)
-    if unlisted := [label for label in seen if label not in known]:
-        raise ValueError(f"y_true has {show(unlisted)}, which labels leaves out. Add it to labels.")
-    extra = [label for label in outputs if label not in known]
-    unlabelled = extra if labels is None else [label for label in names if label not in labelled]
-    if labels is None and outputs and not listed:
-        raise ValueError(
-            f"The classifier's outputs, {show(outputs)}, are none of the true classes, "
-            f"{show(seen)}. Translate one into the other, or list the classes in `labels` if the "
-            "outputs really are something else."
-        )
-    if unlabelled:
-        raise ValueError(
-            f"The test set has no item whose true class is {show(unlabelled)}; its classes are "
-            f"{show(seen)}. Label some such items, or leave it out of `labels` (list the other "
-            "classes there) to treat it as an output only."
-        )
-    if len(names) < 2:
-        raise ValueError(
-            f"The test set needs items of at least two classes, but has {len(names)} class: "
-            f"{show(names)}."
-        )
-    check_classes(len(names) + len(extra), "The classifier's output")
-    return classes, as_labels(names + extra) if extra else classes

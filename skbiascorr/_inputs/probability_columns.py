@@ -5,10 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._statistics.arrays import Floats
+from .._statistics.arrays import Floats, Indices
 from .._warnings import warn
-from .labels import Labels, as_labels, check_spellings, encode, factorize, positions, show
-from .tables import column_labels
+from .labels import Labels, as_labels, encode, factorize, positions, show
+from .sheets import column_labels
+from .spelling import check_spellings, composed
+
+# Student's t for a score's correlation with the class.
+_EVIDENT = 2.0
+_OVERRULING = 3.0  # against the custom that the score is for 1, True or the second of `labels`
 
 
 @dataclass(frozen=True)
@@ -22,9 +27,17 @@ class Columns:
 
     @classmethod
     def of_test_set(
-        cls, table: Any, n_columns: int, columns: Any, labels: Any, true: Labels
+        cls, table: Any, values: Floats, columns: Any, labels: Any, true: Labels, truth: Indices
     ) -> "Columns":
-        """Follow `columns`, or else `labels`, or else the sorted classes, as classifiers do."""
+        """Follow `columns`, or else `labels`, or else the sorted classes, as classifiers do.
+
+        `values` are the table's, and `truth` is each row's position in `true`, or -1.
+        """
+        n_columns = values.shape[1]
+        if n_columns == 1 and columns is not None and len(columns) == 1:
+            pair = factorize(true if labels is None else labels, "y_true")[0]
+            lone = encode(list(columns), pair, "columns", "a class")[0]
+            columns = [*np.delete(pair, lone), pair[lone]]
         given = labels if columns is None else columns
         order = factorize(true, "y_true")[0] if given is None else as_labels(list(given))
         titles = None if n_columns == 1 else column_labels(table, order)
@@ -49,7 +62,11 @@ class Columns:
                 f"probabilities has {n_columns} columns for the labels {show(order.tolist())}. "
                 "Name each column's class once, with columns= or as the columns of a frame."
             )
-        lone = _named_after(table, order, 1) if n_columns == 1 else 1
+        lone = _named_after(table, order, -1 if columns is None else 1) if n_columns == 1 else 1
+        if lone < 0:
+            sides = np.append(positions(true, order), -1)[truth]
+            is_customary = labels is not None or order.tolist() in ([0, 1], [-1, 1])
+            lone = _scored_class(values[sides >= 0, 0], sides[sides >= 0], order, is_customary)
         return cls(order, titles, lone, was_reordered)
 
     def arrange(self, table: Any, probabilities: Floats, name: str) -> Floats:
@@ -79,9 +96,26 @@ class Columns:
         return probabilities[:, np.argsort(order)]
 
 
+def _scored_class(scores: Floats, sides: Indices, pair: Labels, is_customary: bool) -> int:
+    """Which of two classes has the higher scores."""
+    t = 0.0
+    if len(scores) and np.ptp(scores) and np.ptp(sides):
+        r = np.corrcoef(scores, sides)[0, 1]
+        t = r * np.sqrt(max(len(scores) - 2, 1) / max(1 - r**2, 1e-12))
+    if is_customary:
+        return int(t > -_OVERRULING)
+    if abs(t) < _EVIDENT:
+        first, second = pair.tolist()
+        raise ValueError(
+            f"The labels do not show whether the one column of probabilities is for {first!r} or "
+            f"{second!r}. Say which, with columns=[{first!r}] or columns=[{second!r}]."
+        )
+    return int(t > 0)
+
+
 def _named_after(table: Any, pair: Labels, default: int) -> int:
     """Which of two labels a single column is named after, if either."""
     titles = column_labels(table, pair)
-    title = str(getattr(table, "name", None) if titles is None else titles[0])
+    title = composed(str(getattr(table, "name", None) if titles is None else titles[0]))
     texts = [str(label) for label in pair.tolist()]
     return texts.index(title) if title in texts else default

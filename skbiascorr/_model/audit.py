@@ -7,20 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.checks import are_probabilities, check_probabilities
+from .._inputs.checks import are_probabilities, check_length, check_probabilities
+from .._inputs.classes import are_grades, with_alternative
 from .._inputs.containers import number_values
 from .._inputs.groups import read_keys
-from .._inputs.labels import (
-    Labels,
-    as_labels,
-    check_spellings,
-    factorize,
-    is_missing,
-    positions,
-    show,
-)
+from .._inputs.labels import Labels, as_labels, encode, factorize, is_missing, positions, show
+from .._inputs.masks import is_raster, leave_out_masked
 from .._inputs.probability_columns import Columns
 from .._inputs.rows import refuse_dask
+from .._inputs.spelling import check_spellings
 from .._results.quantification import Quantification
 from .._statistics.arrays import Floats, Indices
 from .._statistics.labelling.audit import draw_audit
@@ -46,7 +41,7 @@ def select_audit(
     ----------
     outputs : array-like of shape (n_target_items,) or (n_target_items, n_columns)
         The target's predicted labels, such as `quantifier.predict(X)`, or its probabilities if
-        the predicted label is the most probable one.
+        the predicted label is the most probable one. Masked items are never drawn.
     n_items : int
         How many to draw, from each group if there are groups. A smaller group is taken whole.
     by : array-like of shape (n_target_items,), or several such columns, optional
@@ -57,7 +52,7 @@ def select_audit(
     Returns
     -------
     ndarray of int
-        Positions in the target, in ascending order.
+        Positions in the target, in ascending order. For a raster, they index `raster.flat`.
 
     Examples
     --------
@@ -71,10 +66,13 @@ def select_audit(
         raise ValueError(
             f"n_items is the number of items to label, a whole number from 1 up, not {n_items!r}."
         )
+    outputs, keys, visible = leave_out_masked(outputs, _is_raster(outputs), {"by": by})
+    by = keys["by"]
     codes, confidence = _decide(outputs)
     groups = np.zeros(len(codes), np.intp) if by is None else read_keys(by, len(codes), "by")[1]
     rng = np.random.default_rng(random_state)
-    return np.flatnonzero(draw_audit(codes, confidence, groups, n_items, rng))
+    drawn = np.flatnonzero(draw_audit(codes, confidence, groups, n_items, rng))
+    return drawn if visible is None else visible[drawn]
 
 
 def quantify_audited(
@@ -95,7 +93,7 @@ def quantify_audited(
     Parameters
     ----------
     outputs : array-like of shape (n_items,) or (n_items, n_columns)
-        Predicted labels, or probabilities.
+        Predicted labels, which may be a raster, or probabilities. Masked items are left out.
     labels : array-like of shape (n_items,)
         True labels for a random sample of each group (see `select_audit`), and missing values
         elsewhere.
@@ -117,31 +115,32 @@ def quantify_audited(
     array([6., 4.])
     """
     refuse_dask(outputs, labels)
+    options = {"y_pred": y_pred, "by": by, "audit": labels, "sample_weight": sample_weight}
+    options |= {"strata": strata, "clusters": clusters}
+    outputs, options, _ = leave_out_masked(outputs, _is_raster(outputs), options)
+    labels, y_pred = options["audit"], options["y_pred"]
     candidates, codes = number_values(labels, "labels")
     true = candidates[np.unique(codes)]
-    true = as_labels(true[~is_missing(true)].tolist())
+    true = factorize(true[~is_missing(true)], "labels")[0]
     if not len(true):
         raise ValueError("labels holds no labels. Label a random sample of the items first.")
 
     layout = None
     if are_probabilities(outputs):
-        width = check_probabilities(outputs, "outputs").shape[1]
+        values = check_probabilities(outputs, "outputs")
         known = true if y_pred is None else _union(true, factorize(y_pred, "y_pred")[0])
-        layout = Columns.of_test_set(outputs, width, columns, classes, known)
+        known = with_alternative(known) if known.tolist() in ([0], [1]) else known
+        truth = encode(labels, known, "labels", "a class", gaps=True)
+        check_length(truth, len(values), "labels")
+        layout = Columns.of_test_set(outputs, values, columns, classes, known, truth)
     possible = factorize(outputs, "outputs")[0] if layout is None else layout.labels
     if y_pred is not None:
         possible = _union(possible, factorize(y_pred, "y_pred")[0])
-    if classes is None:
-        check_spellings(possible.tolist(), "outputs", true.tolist(), "labels")
-        if (positions(true, possible) < 0).all() and min(len(true), len(possible)) > 1:
-            raise ValueError(
-                f"The outputs, {show(possible.tolist())}, are none of the labels, "
-                f"{show(true.tolist())}. Translate one into the other, or list the classes in "
-                "`classes` if the outputs really are something else."
-            )
-    names = _union(true, possible)
+    is_graded = are_grades(true.tolist(), possible.tolist())
     if classes is not None:
         names = as_labels(np.asarray(classes, object).tolist())
+    else:
+        names = np.array([False, True]) if is_graded else _infer_classes(true, possible)
     if len(set(names.tolist())) < max(len(names), 2):
         raise ValueError(
             f"There must be at least two distinct classes, not {show(names.tolist())}. List them "
@@ -149,7 +148,7 @@ def quantify_audited(
         )
     if (unlisted := positions(true, names) < 0).any():
         raise ValueError(f"labels has {show(true[unlisted].tolist())}, which `classes` leaves out.")
-    extra = possible[positions(possible, names) < 0]
+    extra = possible[is_graded | (positions(possible, names) < 0)]
     encoder = OutputEncoder(names, as_labels(names.tolist() + extra.tolist()), layout)
     encoder = replace(encoder, had_y_pred=y_pred is not None)
 
@@ -157,15 +156,33 @@ def quantify_audited(
     prior = np.eye(len(names), len(encoder.outputs))
     prior[:, len(names) :] = 1
     settings = resolve_settings("reclassification", "separate", 0.0, layout is not None)
-    return ErrorModel(encoder, LabelledSample.from_matrix(prior), settings).quantify(
-        outputs,
-        y_pred=y_pred,
-        by=by,
-        audit=labels,
-        sample_weight=sample_weight,
-        strata=strata,
-        clusters=clusters,
-        pool_groups=pool_groups,
+    model = ErrorModel(encoder, LabelledSample.from_matrix(prior), settings)
+    return model.quantify(outputs, pool_groups=pool_groups, **options)
+
+
+def _infer_classes(true: Labels, outputs: Labels) -> Labels:
+    """Every label and output."""
+    seen, given = true.tolist(), outputs.tolist()
+    strays = [output for output in given if output not in seen]
+    check_spellings(strays, "outputs", seen, "labels", given)
+    check_spellings(
+        [label for label in seen if label not in given], "labels", given, "outputs", seen
+    )
+    if len(strays) == len(given) and min(len(seen), len(given)) > 1:
+        raise ValueError(
+            f"The outputs, {show(given)}, are none of the labels, {show(seen)}. Translate one into "
+            "the other, or list the classes in `classes` if the outputs really are something else."
+        )
+    return with_alternative(_union(true, outputs))
+
+
+def _is_raster(outputs: Any) -> bool:
+    """Without a test set, only their sums tell rows of 0 and 1 from the rows of a raster."""
+    if not is_raster(outputs):
+        return False
+    cells = np.asarray(outputs)
+    return cells.dtype.kind not in "biuf" or not (
+        cells.ndim == 2 and (cells.sum(axis=1) == 1).all()
     )
 
 

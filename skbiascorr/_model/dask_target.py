@@ -12,6 +12,7 @@ from dask.delayed import Delayed, delayed
 
 from .._inputs.checks import check_length, check_weights
 from .._inputs.groups import Groups, key_columns
+from .._inputs.masks import flatten, leave_out_masked
 from .._inputs.rows import count_rows, take_rows
 from .._statistics.arrays import Indices
 from .._statistics.target import InMemoryItems, Items, Sums, Target
@@ -33,6 +34,9 @@ def assemble_partitions(
             "classifier's outputs, which are smaller than X, and pass them to ErrorModel.quantify."
         )
     X = target.items
+    if target.classify is None and _is_raster(X, encoder):
+        options = {name: flatten(value, X.shape) for name, value in options.items()}
+        X = flatten(X, X.shape)
     check_strata(options.get("strata"), encoder.strata)
     partitions = split_alike(X, options)
 
@@ -59,6 +63,14 @@ def assemble_partitions(
     return groups, replace(Target.of_items(Partitions(partitions, reading)), matches=matches)
 
 
+def _is_raster(X: Any, encoder: OutputEncoder) -> bool:
+    """Judged by shape and type, as the cells are not computed yet."""
+    if getattr(X, "ndim", 0) < 2 or hasattr(X, "columns") or np.isnan(X.shape).any():
+        return False
+    is_scored = encoder.columns is not None and X.shape[1:] == (len(encoder.columns),)
+    return X.shape[1:] != (1,) and not is_scored and X.dtype.kind in "biu"
+
+
 @dataclass(frozen=True)
 class Reading:
     """All that a worker needs to turn a partition into sums."""
@@ -79,6 +91,7 @@ class Reading:
         return reduce(InMemoryItems.pooled, self.poolings, items).add_up(summarise)
 
     def _read(self, X: Any, companions: dict[str, Any]) -> InMemoryItems:
+        X, companions, _ = leave_out_masked(X, False, companions, self.target.classify is None)
         encoder, y_pred = self.encoder, companions.get("y_pred")
         folds = read_folds(self.target, X, y_pred, encoder, self.scores, self.are_probabilities)
         n_items = len(folds[0].outputs)
@@ -120,7 +133,10 @@ def _number(encoder: OutputEncoder, keys: Keys) -> tuple[Groups | None, tuple[in
 
 def _survey(encoder: OutputEncoder, position: int, companions: dict[str, Any]) -> Keys:
     with _naming_partition(position):
-        return _distinct(encoder, _as_keys(companions))
+        keys = _as_keys(companions)
+        return _distinct(
+            encoder, leave_out_masked(np.arange(_count_keys(keys)), False, keys).columns
+        )
 
 
 def _distinct(encoder: OutputEncoder, *parts: Keys) -> Keys:

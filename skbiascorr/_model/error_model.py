@@ -9,18 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.checks import check_flag, check_option
 from .._inputs.groups import Groups
-from .._inputs.labels import Labels, positions, show
+from .._inputs.labels import Labels, UnknownLabelsError, positions, show
+from .._inputs.matrices import read_matrix
+from .._inputs.rates import read_rates
 from .._inputs.rows import is_dask
-from .._inputs.tables import read_confusion, read_counts
 from .._results.diagnostics import warn_of_confounding, warn_of_drift
 from .._results.labelling_plan import LabellingPlan
 from .._results.quantification import Quantification
+from .._results.summary import count_test_items
 from .._statistics import error_rates as matrices
 from .._statistics.arrays import Floats
 from .._statistics.methods.correct import Settings, correct
 from .._statistics.samples import LabelledSample
-from .._statistics.target import Tally, Target
+from .._statistics.target import Target
 from .._version import Versioned
+from .counted_target import assemble_areas, assemble_counts, check_holds_test_set
+from .new_classes import with_classes
 from .output_encoder import OutputEncoder
 from .planning import plan_labels
 from .target import Classified, assemble
@@ -33,8 +37,9 @@ _METHODS = ("auto", "misclassification", "ratio_to_tp", "reclassification", "pro
 class ErrorModel(Versioned):
     """A classifier's errors, learnt from a test set, and the corrections that follow from them.
 
-    It needs no classifier object. Build one with `from_predictions`, `from_probabilities` or
-    `from_confusion_matrix`. Matrices have true classes in rows and outputs in columns.
+    It needs no classifier object. Build one with `from_predictions`, `from_probabilities`,
+    `from_confusion_matrix` or `from_error_rates`. Matrices have true classes in rows and outputs in
+    columns.
 
     Examples
     --------
@@ -92,7 +97,8 @@ class ErrorModel(Versioned):
             then learns how much error rates differ between such groups. Give it if you have it.
         """
         settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
-        learnt = learn_labels(y_true, y_pred, labels, Sampling(sample_weight, strata, clusters, by))
+        sampling = Sampling(sample_weight, strata, clusters, by)
+        learnt = learn_labels(y_true, y_pred, labels, sampling, settings.samples_target)
         return cls._build(*learnt, settings)
 
     @classmethod
@@ -120,13 +126,13 @@ class ErrorModel(Versioned):
         Parameters
         ----------
         probabilities : array-like of shape (n_items, n_columns) or (n_items,)
-            A frame is matched by its column names. A single column is the probability of the
-            second of two classes.
+            A frame is matched by its column names. A single column is the probability of the one
+            of two classes that it is named after, or else that scores higher in the test set.
         y_pred : array-like of shape (n_items,), optional
             The predicted labels, if they are not simply the most probable ones.
         columns : array-like of shape (n_columns,), optional
             The label of each column of an array, such as a classifier's `classes_`. By default,
-            `labels` or else the sorted classes.
+            `labels` or else the sorted classes. One label names a single column.
         """
         settings = resolve_settings(method, test_set, shrinkage, has_probabilities=True)
         sampling = Sampling(sample_weight, strata, clusters, by)
@@ -158,18 +164,60 @@ class ErrorModel(Versioned):
         Parameters
         ----------
         matrix : array-like of shape (n_classes, n_outputs), or its transpose
-            Numbers of items, not rates. A frame is matched by its labels; an array follows
-            `labels`, and any further outputs are no class.
+            Numbers of items, not rates. A frame is matched by its labels, and its margins are
+            dropped; an array follows `labels`, and any further outputs are no class. A long table
+            has two columns of labels and one of counts.
         rows : {"true", "predicted"}
-            What the rows are. A matrix does not say, and a wrong guess gives a plausible answer.
+            What the rows are, or a long table's first key. A matrix seldom says, and a wrong guess
+            gives a plausible answer.
         test_set : {"separate", "from_target"}
             Required for the same reason.
         """
         check_option(rows, "rows", ("true", "predicted"))
         settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
-        classes, outputs, confusion = read_confusion(matrix, rows, labels)
-        learnt = OutputEncoder(classes, outputs), LabelledSample.from_matrix(confusion)
-        return cls._build(*learnt, settings)
+        classes, outputs, confusion, _ = read_matrix(matrix, rows, labels, settings.samples_target)
+        encoder = OutputEncoder(classes, outputs, is_from_table=True)
+        return cls._build(encoder, LabelledSample.from_matrix(confusion), settings)
+
+    @classmethod
+    def from_error_rates(
+        cls,
+        rates: ArrayLike,
+        test_sizes: Any,
+        *,
+        rows: str,
+        test_set: str,
+        labels: ArrayLike | None = None,
+        method: str = "auto",
+        shrinkage: float | str = 0.0,
+    ) -> "ErrorModel":
+        """Learn from published rates. The other options are those of `from_confusion_matrix`.
+
+        Parameters
+        ----------
+        rates : array-like of shape (n_classes, n_outputs), or its transpose
+            Rows that sum to 1: each true class's shares by output, or each output's by true class.
+        test_sizes : array-like of shape (n_rows,), mapping, Series or number
+            The items behind each row, in the rows' order or by label. `inf` marks rates that are
+            known exactly. 0 marks a guess, which serves `plan_labels` only.
+
+        Examples
+        --------
+        A test with a specificity of 0.989 in 371 people, and a sensitivity of 0.92 in 85:
+
+        >>> model = ErrorModel.from_error_rates(
+        ...     [[0.989, 0.011], [0.08, 0.92]], [371, 85], rows="true", test_set="separate"
+        ... )
+        >>> model.quantify_counts([900, 100]).proportions.round(4)
+        array([0.9021, 0.0979])
+        """
+        check_option(rows, "rows", ("true", "predicted"))
+        settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
+        matrix, sizes = read_rates(rates, test_sizes, rows, labels, settings.samples_target)
+        sample = LabelledSample.from_rates(matrix.cells, sizes, by_output=rows == "predicted")
+        _check_rows_suit_method(sample, settings)
+        encoder = OutputEncoder(matrix.classes, matrix.outputs, is_from_table=True)
+        return cls._build(encoder, sample, settings)
 
     def quantify(
         self,
@@ -189,8 +237,9 @@ class ErrorModel(Versioned):
         Parameters
         ----------
         outputs : array-like of shape (n_items,) or (n_items, n_columns)
-            Predicted labels, or probabilities in the form that the test set had them. For a Dask
-            collection, the other arguments are Dask collections too.
+            Predicted labels, or probabilities in the form that the test set had them. For a raster
+            of labels the other arguments are rasters too, and likewise for a Dask collection.
+            Masked items are left out.
         y_pred : array-like of shape (n_items,), optional
             With probabilities, the predicted labels if the test set's were not the most probable.
         by : array-like of shape (n_items,), or several such columns, optional
@@ -199,7 +248,7 @@ class ErrorModel(Versioned):
         audit : array-like of shape (n_items,), optional
             True labels for a random sample of the items (see `select_audit`), and missing values
             elsewhere. The answer then rests on those labels. For a single target or the `total`,
-            it holds under any drift.
+            it holds under any drift. A label or output that the test set lacks is a new class.
         sample_weight : array-like of shape (n_items,), optional
             What each item adds to its class, such as an area or a biomass.
         strata, clusters : array-like of shape (n_items,), optional
@@ -220,21 +269,24 @@ class ErrorModel(Versioned):
         }
         target = outputs if isinstance(outputs, Classified) else Classified(outputs, None)
         scores = None if self._sample.scores is None else "recalibrated"
-        scores = scores if audit is None else "raw"
-        settings = self._settings._replace(
-            same_error_rates=check_flag(same_error_rates, "same_error_rates"),
-            pool_groups=check_flag(pool_groups, "pool_groups"),
-        )
-        encoder = replace(self._encoder, keys=None) if same_error_rates else self._encoder
+        settings, encoder = self._declare(same_error_rates, pool_groups)
         if is_dask(target.items):
             from .dask_target import assemble_partitions
 
             partitions = assemble_partitions(target, encoder, scores, **options)
             return self._answer(settings, *partitions)
-        return self._answer(settings, *assemble(target, encoder, scores, **options))
+        target, options = target.visible(encoder, options)
+        if audit is None:
+            return self._answer(settings, *assemble(target, encoder, scores, **options))
+        return self._audit(target.classified_once(), settings, encoder, options)
 
     def quantify_counts(
-        self, counts: Any, *, item_size: float = 1, same_error_rates: bool = False
+        self,
+        counts: Any,
+        *,
+        item_size: float = 1,
+        strata: str | list[str] | None = None,
+        same_error_rates: bool = False,
     ) -> Quantification:
         """Correct a target of which only the output counts are known.
 
@@ -243,29 +295,46 @@ class ErrorModel(Versioned):
         counts : array-like, mapping, Series or table
             Numbers of items: in the order of `outputs`, or by label. A table has a row for each
             group and a column for each output, or else the columns (keys..., output, count),
-            as in the list of tuples that a database returns for a GROUP BY.
+            as in the list of tuples that a database returns for a GROUP BY. Margins are dropped.
         item_size : float
             What one item amounts to, such as a pixel's hectares.
+        strata : str or list of str, optional
+            For a model with strata, the key of `counts` that holds them. By default, the one that
+            has the test set's levels.
         same_error_rates : bool
             As in `quantify`.
         """
         if not isinstance(item_size, Real) or not 0 < item_size < np.inf:
             raise ValueError(f"item_size must be a positive number, not {item_size!r}.")
-        if self._encoder.strata is not None:
-            raise ValueError(
-                "This model has error rates for each stratum, and counts do not say which stratum "
-                "they are from. Use quantify(outputs, strata=...)."
-            )
-        encoder = replace(self._encoder, keys=None) if same_error_rates else self._encoder
-        groups, table = read_counts(counts, encoder.outputs, len(encoder.classes))
-        table = table if len(table) else np.zeros((1, table.shape[1]))
-        flag = check_flag(same_error_rates, "same_error_rates")
-        settings = self._settings._replace(same_error_rates=flag)
-        return self._answer(
-            settings,
-            groups,
-            Target(Tally.of_counts(table, item_size), matches=encoder.match(groups)),
-        )
+        settings, encoder = self._declare(same_error_rates)
+        groups, target = assemble_counts(counts, encoder, item_size, strata)
+        if settings.from_target:
+            check_holds_test_set(target, self._sample, encoder.outputs)
+        return self._answer(settings, groups, target)
+
+    def quantify_areas(
+        self, areas: Any, *, strata: str | list[str] | None = None, same_error_rates: bool = False
+    ) -> Quantification:
+        """Correct amounts that are made of so many pixels that only the test set is uncertain.
+
+        Parameters
+        ----------
+        areas : array-like, mapping, Series or table
+            The amount of each output, in any unit or as shares, and in any form that
+            `quantify_counts` takes. The result has the same unit.
+        strata, same_error_rates
+            As in `quantify_counts`.
+
+        Examples
+        --------
+        >>> model = ErrorModel.from_confusion_matrix(
+        ...     [[80, 20], [15, 85]], rows="predicted", test_set="from_target"
+        ... )
+        >>> model.quantify_areas([110.0, 140.0]).standard_errors.round(2)
+        array([6.69, 6.69])
+        """
+        settings, encoder = self._declare(same_error_rates)
+        return self._answer(settings, *assemble_areas(areas, encoder, strata))
 
     def plan_labels(
         self,
@@ -325,6 +394,10 @@ class ErrorModel(Versioned):
     def confusion_matrix(self) -> NDArray[Any]:
         """The test set's items, or their weights, by true class and output."""
         sample = self._sample
+        if (stated := sample.stated) is not None:
+            rates = matrices.error_rates(sample, "reclassification" if stated.by_output else "")
+            sizes = stated.sizes if stated.by_output else stated.sizes[:, None]
+            return _read_only(rates * np.where(rates > 0, sizes, 0))
         return _read_only(sample.confusion.astype(np.int64 if sample.weights is None else float))
 
     @property
@@ -364,7 +437,7 @@ class ErrorModel(Versioned):
     def __repr__(self) -> str:
         return (
             f"<ErrorModel: {self.method} method, {len(self.classes)} classes, "
-            f"{self._sample.counts.sum():,.0f} test items ({self.test_set})>"
+            f"{count_test_items(self._sample, 'test items')} ({self.test_set})>"
         )
 
     @classmethod
@@ -384,6 +457,40 @@ class ErrorModel(Versioned):
             )
         return cls(encoder, sample, settings)
 
+    def _declare(
+        self, same_error_rates: bool, pool_groups: bool = True
+    ) -> tuple[Settings, OutputEncoder]:
+        """The settings and the encoder for one target."""
+        if (stated := self._sample.stated) is not None and stated.is_guess.any():
+            kinds = self.outputs if stated.by_output else self.classes
+            raise ValueError(
+                f"The rates of {show(kinds[stated.is_guess].tolist())} are a guess (a test size of "
+                "0), which serves plan_labels only. To quantify, give the number of items behind "
+                "them, or inf if they are known exactly."
+            )
+        settings = self._settings._replace(
+            same_error_rates=check_flag(same_error_rates, "same_error_rates"),
+            pool_groups=check_flag(pool_groups, "pool_groups"),
+        )
+        return settings, replace(self._encoder, keys=None) if same_error_rates else self._encoder
+
+    def _audit(
+        self,
+        target: Classified,
+        settings: Settings,
+        encoder: OutputEncoder,
+        options: dict[str, Any],
+    ) -> Quantification:
+        try:
+            assembled = assemble(target, encoder, "raw", **options)
+        except UnknownLabelsError as error:
+            if not error.labels:
+                raise
+            encoder, sample = with_classes(encoder, self._sample, error.labels)
+            settings = settings._replace(method="reclassification", from_target=False, shrinkage=0)
+            return ErrorModel(encoder, sample, settings)._audit(target, settings, encoder, options)
+        return self._answer(settings, *assembled)
+
     def _answer(
         self,
         settings: Settings,
@@ -402,13 +509,13 @@ class ErrorModel(Versioned):
                 'choose a method: "misclassification" if it was drawn at random, '
                 '"reclassification" if an output means the same in every group.'
             )
-        if self.method != "probabilistic" or target.audited or not target.has_scores:
+        if not (target.audited or (self.method == "probabilistic" and target.has_scores)):
             self._check_outputs(target)
         estimate = correct(sample, target, settings)
-        unscored = np.zeros(len(encoder.classes), bool)
         if self.method == "probabilistic" and encoder.columns is not None and not target.audited:
-            unscored = positions(encoder.classes, encoder.columns) < 0
-        warn_of_confounding(estimate, encoder.classes, unscored)
+            is_unscored = positions(encoder.classes, encoder.columns) < 0
+            estimate.confounded = estimate.confounded | is_unscored
+        warn_of_confounding(estimate, encoder.classes)
         warn_of_drift(estimate, groups)
         return Quantification(estimate, settings, encoder.classes, encoder.outputs, groups)
 
@@ -444,6 +551,18 @@ def resolve_settings(
     elif automatic:
         method = "probabilistic" if has_probabilities else "misclassification"
     return Settings(method, test_set == "from_target", shrinkage, automatic)
+
+
+def _check_rows_suit_method(sample: LabelledSample, settings: Settings) -> None:
+    """Rates can be turned the other way round only if each row has a real number of items."""
+    assert sample.stated is not None
+    sizes, by_output, is_guess = sample.stated
+    if by_output != (settings.method == "reclassification") and (np.isinf(sizes) | is_guess).any():
+        fitting = "reclassification" if by_output else "misclassification"
+        raise ValueError(
+            f"{settings.method} needs the rates the other way round, and test sizes of 0 or inf do "
+            f'not say how common each row is. Pass method="{fitting}".'
+        )
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

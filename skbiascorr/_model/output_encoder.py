@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import check_length, check_probabilities
+from .._inputs.checks import TAGS_ADVICE, check_length, check_probabilities
 from .._inputs.groups import Groups, match_groups
 from .._inputs.labels import Labels, encode, positions
+from .._inputs.masks import is_raster
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
@@ -31,10 +32,14 @@ class OutputEncoder:
     strata: Labels | None = None  # the levels that the test set had
     keys: Groups | None = None  # the same for its `by`, or else for its clusters
     keys_are_clusters: bool = False
+    is_from_table: bool = False  # whose header cannot say whether "1" is text or a number
 
     @property
     def columns(self) -> Labels | None:
         return None if self.layout is None else self.layout.labels
+
+    def is_raster(self, outputs: Any) -> bool:
+        return is_raster(outputs, 0 if self.columns is None else len(self.columns))
 
     def read(
         self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
@@ -48,7 +53,8 @@ class OutputEncoder:
         if not (are_probabilities or self.are_probabilities(outputs)):
             if y_pred is not None:
                 raise ValueError("y_pred goes with probabilities, but outputs holds labels.")
-            return Items(shape, encode(outputs, self.outputs, "outputs", "an output"))
+            codes = encode(outputs, self.outputs, "outputs", "an output", spelt=self.is_from_table)
+            return Items(shape, codes)
 
         assert self.layout is not None
         probabilities = self.layout.arrange(
@@ -116,7 +122,8 @@ class OutputEncoder:
             if len(shape) == 2 and shape[1] > 1:
                 raise ValueError(
                     f"outputs has shape {shape}, but this model was built from labels. Pass "
-                    "labels, or build it with ErrorModel.from_probabilities."
+                    "labels (a raster as raster.ravel()), or build it with "
+                    f"ErrorModel.from_probabilities. {TAGS_ADVICE}"
                 )
             return False
         values = np.asarray(outputs)

@@ -8,7 +8,9 @@ import numpy as np
 
 from .._inputs.checks import check_cells, check_length, check_weights
 from .._inputs.groups import Groups, are_same_groups, read_keys
-from .._inputs.labels import Labels, check_spellings, encode, positions
+from .._inputs.labels import Labels, encode, positions
+from .._inputs.masks import leave_out_masked
+from .._inputs.spelling import check_spellings
 from .._statistics.arrays import Floats, Indices
 from .._statistics.target import InMemoryItems, Items, Target
 from .output_encoder import OutputEncoder
@@ -28,6 +30,21 @@ class Classified:
         None  # the labels and strata that it was drawn from, with repeats
     )
     own_models: Indices | None = None  # that each of the test set's groups was held out from, or -1
+
+    def visible(
+        self, encoder: OutputEncoder, options: dict[str, Any]
+    ) -> tuple["Classified", dict[str, Any]]:
+        """The target and what is said of each item, in columns and without masked items."""
+        raster = self.classify is None and encoder.is_raster(self.items)
+        items, options, _ = leave_out_masked(self.items, raster, options, self.classify is None)
+        return self if items is self.items else replace(self, items=items), options
+
+    def classified_once(self) -> "Classified":
+        """The same target, for reading more than once."""
+        if self.classify is None:
+            return self
+        outputs = self.classify(self.items)
+        return replace(self, classify=lambda _: outputs)
 
     def in_memory(self, folds: list[Items], matches: Indices | None) -> InMemoryItems:
         """A group's own labels describe the model that it was held out from, and not the others."""
@@ -80,7 +97,7 @@ def assemble(
 
     truth = None
     if audit is not None:
-        truth = encode(audit, encoder.classes, "audit", "a class", gaps=True)
+        truth = encode(audit, encoder.classes, "audit", "a class", True, encoder.is_from_table)
         check_length(truth, n_items, "audit")
         if n_items and truth.max() < 0:
             raise ValueError("audit holds no labels. Label a random sample of the items first.")
@@ -144,6 +161,7 @@ def _read_strata(strata: Any, known: Labels | None, n_items: int) -> tuple[int, 
         levels = levels.astype(known.dtype)
     lookup = positions(levels, known)
     is_new = lookup < 0
-    check_spellings(levels[is_new].tolist(), "strata", known.tolist(), "the test set")
+    new, beside = levels[is_new].tolist(), levels.tolist()
+    check_spellings(new, "strata", known.tolist(), "the test set", beside)
     lookup[is_new] = len(known) + np.arange(is_new.sum())
     return len(known) + int(is_new.sum()), lookup[codes]

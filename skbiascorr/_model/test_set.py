@@ -1,4 +1,4 @@
-"""Turn a test set, as users hold it, into a labelled sample and a encoder for targets."""
+"""Turn a test set, as users hold it, into a labelled sample and an encoder for targets."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.checks import check_length, check_probabilities, check_weights
+from .._inputs.classes import arrange, with_alternative
 from .._inputs.groups import are_same_groups, read_keys
-from .._inputs.labels import arrange, as_labels, factorize, positions, show
+from .._inputs.labels import as_labels, factorize, positions, show
+from .._inputs.masks import is_raster, leave_out_masked
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
@@ -28,11 +30,14 @@ class Sampling(NamedTuple):
     by: Any
 
 
-def learn_labels(y_true: Any, y_pred: Any, labels: Any, sampling: Sampling) -> Learnt:
+def learn_labels(
+    y_true: Any, y_pred: Any, labels: Any, sampling: Sampling, may_lack_classes: bool = False
+) -> Learnt:
+    y_true, (y_pred,), sampling = _visible(y_true, is_raster(y_true), sampling, y_pred=y_pred)
     true_levels, true = factorize(y_true, "y_true")
     predicted_levels, predicted = factorize(y_pred, "y_pred")
     check_length(predicted, len(true), "y_pred")
-    classes, outputs = arrange(true_levels, predicted_levels, labels)
+    classes, outputs = arrange(true_levels, predicted_levels, labels, may_lack_classes)
     rows, columns = positions(true_levels, classes), positions(predicted_levels, outputs)
     encoder = OutputEncoder(classes, outputs)
     if any(part is not None for part in sampling):
@@ -53,16 +58,22 @@ def learn_probabilities(
     method: str,
     inside: bool,
 ) -> Learnt:
+    y_true, (probabilities, y_pred), sampling = _visible(
+        y_true, False, sampling, probabilities=probabilities, y_pred=y_pred
+    )
     true_levels, true = factorize(y_true, "y_true")
+    is_audit = inside and method == "reclassification"
     values = check_probabilities(probabilities, "probabilities")
     check_length(values, len(true), "probabilities")
-    layout = Columns.of_test_set(probabilities, values.shape[1], columns, labels, true_levels)
+    if is_audit and labels is None and columns is None and values.shape[1] <= 2:
+        labels = with_alternative(true_levels) if true_levels.tolist() in ([0], [1]) else None
+    layout = Columns.of_test_set(probabilities, values, columns, labels, true_levels, true)
     values, possible = layout.arrange(probabilities, values, "probabilities"), layout.labels
     if y_pred is not None:
         predicted_levels, predicted = factorize(y_pred, "y_pred")
         check_length(predicted, len(true), "y_pred")
         possible = as_labels(list(dict.fromkeys(possible.tolist() + predicted_levels.tolist())))
-    classes, outputs = arrange(true_levels, possible, labels)
+    classes, outputs = arrange(true_levels, possible, labels, is_audit)
 
     encoder = OutputEncoder(classes, outputs, layout)
     codes, confidence = encoder.decide(values)
@@ -76,7 +87,7 @@ def learn_probabilities(
     )
     values, confidence = values[kept], confidence[kept]
 
-    if method == "reclassification" and inside:
+    if is_audit:
         # These rows are the audit itself, and a recalibration would understate their residuals.
         sample = replace(sample, scores=encoder.scores(values, "raw"))
     elif method in ("probabilistic", "reclassification"):
@@ -89,6 +100,14 @@ def learn_probabilities(
     if method == "probabilistic":
         sample = replace(sample, trust=trust_in_scores(sample))
     return encoder, sample
+
+
+def _visible(
+    y_true: Any, raster: bool, sampling: Sampling, **outputs: Any
+) -> tuple[Any, list[Any], Sampling]:
+    """The test items that no mask hides."""
+    y_true, columns, _ = leave_out_masked(y_true, raster, outputs | sampling._asdict())
+    return y_true, [columns.pop(name) for name in outputs], Sampling(**columns)
 
 
 def _recalibrated(
@@ -139,8 +158,8 @@ def _with_sampling(
     if weights is None or weights.all():
         return encoder, sample, slice(None)
     sample = sample.select(weights > 0)
-    if not sample.class_mass.all():
-        weightless = encoder.classes[sample.class_mass == 0].tolist()
+    has_items = np.bincount(classes, minlength=shape[0]) > 0
+    if weightless := encoder.classes[has_items & (sample.class_mass == 0)].tolist():
         raise ValueError(
             f"sample_weight is zero for every item of class {show(weightless)}. Give some of them "
             "weight, or leave those items out."

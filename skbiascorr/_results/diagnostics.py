@@ -6,13 +6,13 @@ from .._inputs.groups import Groups
 from .._inputs.labels import Labels, show
 from .._statistics.drift import LEVEL
 from .._statistics.methods.estimate import Estimate
+from .._statistics.methods.hedged import Hedged
 from .._warnings import warn
 from ..exceptions import DriftWarning, IdentifiabilityWarning
 
 
-def warn_of_confounding(estimate: Estimate, classes: Labels, unscored: np.ndarray) -> None:
-    """`unscored` marks the classes that the classifier gives no probability."""
-    confounded = estimate.confounded | unscored
+def warn_of_confounding(estimate: Estimate, classes: Labels) -> None:
+    confounded = estimate.confounded
     if not confounded.any():
         return
     unseen = confounded & (estimate.test_set.confusion.sum(axis=0)[: len(classes)] == 0)
@@ -33,9 +33,12 @@ def warn_of_drift(estimate: Estimate, groups: Groups | None) -> None:
     if groups is not None:
         names = show(groups.names(drifted), 3)
         where = f"In {len(drifted):,} of {len(groups):,} groups ({names}), the outputs"
+    effect = "The intervals allow for reclassification as well, and may still miss."
+    if isinstance(estimate, Hedged) and not estimate.class_doubt.any():
+        effect = "A class is output too rarely, and its upper limit may be too low."
     warn(
         f"{where} fit no mix of the test set's classes (p < {LEVEL}), so the error rates have "
-        "probably drifted. The intervals allow for reclassification as well, and may still miss. "
+        f"probably drifted. {effect} "
         "Label a sample of the target (select_audit) and pass it as audit=, give the test set its "
         "own by= if it spans several sites or weeks, or pass strata= if a known factor moves the "
         "error rates.",

@@ -83,7 +83,7 @@ def format_intervals(intervals: Floats, scale: float) -> list[str]:
 
 
 def format_pvalue(pvalue: float) -> str:
-    return "NaN" if np.isnan(pvalue) else "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
+    return "not testable" if np.isnan(pvalue) else "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
 
 
 def tidy_frame(groups: Groups | None, classes: Labels, values: Mapping[str, Any]) -> "pd.DataFrame":

@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._inputs.groups import Groups
+from .._statistics.arrays import ratio
 from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
+from .._statistics.methods.hedged import Hedged
+from .._statistics.methods.reclassification import Reclassification
+from .._statistics.samples import LabelledSample
 from .formatting import Table, format_intervals, format_numbers, format_pvalue, shown_rows
 
 if TYPE_CHECKING:
@@ -23,6 +27,9 @@ _ASSUMPTIONS = {
 _QUOTAS = (
     "if groups' error rates vary by a typical amount (keys unused: classes were drawn by quota)"
 )
+_MUCH_LABELLED = 0.1  # of a target, from which its intervals are clearly narrower for it
+_MOST_NAMED = 5
+_UNKNOWN = "?"
 
 
 def summarise(result: "Quantification", groups: Groups | None, notes: list[str]) -> Table:
@@ -33,27 +40,42 @@ def summarise(result: "Quantification", groups: Groups | None, notes: list[str])
     intervals = result.confidence_intervals().reshape(*sizes.shape, 2)
     shown = group, label = np.divmod(shown_rows(sizes.size), len(classes))
     scale = counts.sum(axis=1).max(initial=0)
-    is_slight = np.abs(sizes[shown] - counts[shown]) < standard_errors[shown]
-    corrected = format_numbers(sizes[shown], scale)
+    is_known = ~result._estimate.confounded[label]
+    is_slight = is_known & (np.abs(sizes[shown] - counts[shown]) < standard_errors[shown])
+    corrected = np.where(is_known, format_numbers(sizes[shown], scale), _UNKNOWN)
+    percentages = [f"{share:.1%}".replace("nan%", "NaN") for share in shares[shown]]
 
     columns = {} if groups is None else {"group": groups.names(group)}
     columns |= {
         "class": [str(name) for name in classes[label]],
         "raw count": format_numbers(counts[shown], scale if (counts % 1).any() else 0),
         "corrected": [
-            f"~{size}" if slight else size
+            f"~{size}" if slight else str(size)
             for slight, size in zip(is_slight, corrected, strict=True)
         ],
         "95% interval": format_intervals(intervals[shown], scale),
-        "share": [f"{share:.1%}".replace("nan%", "NaN") for share in shares[shown]],
+        "share": np.where(is_known, percentages, _UNKNOWN).tolist(),
     }
     if groups is None:
-        notes[0] += f" Drift p-value: {format_pvalue(result.drift_pvalue)}."
+        pvalue = result.drift_pvalue
+        notes[0] += f" Drift{'' if np.isnan(pvalue) else ' p-value'}: {format_pvalue(pvalue)}."
     elif not np.isnan(pvalues := result.drift_pvalue).all():
         columns["drift p"] = [format_pvalue(pvalue) for pvalue in pvalues[group]]
-    others = result.outputs[len(classes) :]
-    for output, count in zip(others, counts[:, len(classes) :].sum(axis=0), strict=True):
-        notes.append(f"The {count:,.0f} items output as {output} were shared among the classes.")
+    amounts = counts[:, len(classes) :].sum(axis=0)
+    if others := [str(output) for output in result.outputs[len(classes) :][amounts > 0]]:
+        names = ", ".join(others[:_MOST_NAMED])
+        if len(others) > _MOST_NAMED:
+            names += f" and {len(others) - _MOST_NAMED:,} more"
+        amount = f"The {amounts.sum():,.0f} items output as {names} were"
+        if result._estimate.target.of_areas:
+            amount = (
+                f"The {format_numbers(amounts.sum(keepdims=True), scale)[0]} output as {names} was"
+            )
+        notes.append(f"{amount} shared among the classes.")
+    if not is_known.all():
+        notes.append(
+            f"{_UNKNOWN} The outputs cannot tell this class from others: go by its interval."
+        )
     if is_slight.any():
         notes.append("~ The correction is smaller than its standard error.")
     return Table(columns, 1 + (groups is not None), sizes.size, notes)
@@ -74,19 +96,47 @@ def describe_method(estimate: Estimate, settings: Settings, groups: slice) -> li
         if test_set.strata is not None:
             method += f" in {test_set.strata.max() + 1} strata"
         origin = "from the target" if settings.from_target else "separate"
-        source = f"Method: {method}. Test set: {test_set.counts.sum():,.0f} items"
+        source = f"Method: {method}. Test set: {count_test_items(test_set)}"
         if assumption.startswith("keys") and test_set.keys is not None:
             source += f" in {np.count_nonzero(np.bincount(test_set.keys)):,} groups"
         source += f", {origin}."
     basis = _ASSUMPTIONS[assumption].format(np.exp(estimate.group_spread or 0))
     if assumption == "typical groups" and test_set.keys is not None:
         basis = _QUOTAS
-    notes = [source, f"Intervals are for these very items, {basis}."]
-    if estimate.drifted[groups].any():
-        moved = (
-            "Estimates move towards reclassification, and intervals"
-            if settings.automatic
-            else "Intervals"
-        )
-        notes.append(f"The error rates seem to have drifted. {moved} allow for either method.")
+    target = estimate.target
+    subject = "this very area" if target.of_areas else "these very items"
+    basis = basis.replace("for them", "for it") if target.of_areas else basis
+    notes = [source, f"Intervals are for {subject}, {basis}."]
+    if isinstance(estimate, Hedged) and estimate.drifted[groups].any():
+        effect = "Intervals allow for either method."
+        if estimate.has_moved[groups].any():
+            effect = (
+                "Estimates move towards reclassification, and intervals allow for either method."
+            )
+        elif not estimate.class_doubt[groups].any():
+            effect = "A class is output too rarely, and its upper limit may be too low."
+        notes.append(f"The error rates seem to have drifted. {effect}")
+    if isinstance(estimate, Reclassification) and estimate.inside and method != "audit":
+        share = ratio(test_set.counts.sum(), target.tally.items.sum())
+        if share >= _MUCH_LABELLED:
+            advice = (
+                " If the counts are areas, use quantify_areas." if target.source is None else ""
+            )
+            notes.append(
+                f"{share:.0%} of the target was labelled, which narrows the intervals.{advice}"
+            )
     return notes
+
+
+def count_test_items(test_set: LabelledSample, noun: str = "items") -> str:
+    """Rates that are exact or guessed have no items behind them."""
+    if test_set.stated is None:
+        return f"{test_set.counts.sum():,.0f} {noun}"
+    sizes, _, is_guess = test_set.stated
+    n_items = sizes[np.isfinite(sizes)].sum()
+    parts = {
+        f"{n_items:,.0f} {noun}": n_items > 0,
+        "exact rates": np.isinf(sizes).any(),
+        "guessed rates": is_guess.any(),
+    }
+    return " and ".join(part for part, is_there in parts.items() if is_there)

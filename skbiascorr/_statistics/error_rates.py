@@ -30,6 +30,8 @@ def determinant(matrix: Floats) -> float:
 
 
 def predicted_variance(sample: LabelledSample, probabilistic: bool) -> float:
+    if not sample.class_mass.all():
+        return np.inf
     features = even_features(sample, probabilistic)
     inverse, blind_spot = left_inverse(features.rates)
     if blind_spot is not None:

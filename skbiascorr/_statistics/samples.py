@@ -2,10 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Flags, Floats, Indices, ratio
+
+_EXACT = 1e15  # items behind a rate that is known exactly
+_NOMINAL = 1000.0  # items that such a class counts as in the test set's mix, at least
+
+
+class StatedSizes(NamedTuple):
+    """The items behind rates that were given as such: infinite if exact, and 0 for a guess."""
+
+    sizes: Floats  # of each class, or of each output
+    by_output: bool
+    is_guess: Flags  # an output without any rates is none
 
 
 @dataclass(frozen=True)
@@ -27,11 +39,24 @@ class LabelledSample:
         None  # the independent items that each class's rates are worth, if not its own
     )
     trust: Floats | None = None  # (classes,): the weight on the scores' word beside the labels'
+    stated: StatedSizes | None = None
 
     @classmethod
     def from_matrix(cls, matrix: Floats) -> "LabelledSample":
         classes, outputs = np.nonzero(matrix)
         return cls((matrix.shape[0], matrix.shape[1]), classes, outputs, matrix[classes, outputs])
+
+    @classmethod
+    def from_rates(cls, rates: Floats, sizes: Floats, by_output: bool) -> "LabelledSample":
+        """`rates` sum to 1 within each class, or each output. A guess is kept as one item."""
+        is_exact = np.isinf(sizes)
+        worth = np.where(is_exact, _EXACT, np.maximum(sizes, 1))
+        stated = StatedSizes(sizes, by_output, (sizes == 0) & rates.any(axis=int(not by_output)))
+        if by_output or not is_exact.any():
+            counts = rates * (worth if by_output else worth[:, None])
+            return replace(cls.from_matrix(counts), stated=stated)
+        items = np.where(is_exact, sizes[~is_exact].max(initial=_NOMINAL), worth)
+        return replace(cls.from_matrix(rates * items[:, None]), worth=worth, stated=stated)
 
     def select(self, rows: Flags) -> "LabelledSample":
         columns = ("classes", "outputs", "counts", "weights", "scores", "bins", "clusters")

@@ -95,7 +95,6 @@ class Tally(NamedTuple):
 
     @classmethod
     def of_counts(cls, counts: Floats, item_size: float) -> "Tally":
-        counts = counts[:, None, :]
         nothing = counts[..., :0]
         return cls(counts * item_size, counts, counts * item_size**2, nothing, nothing)
 
@@ -146,6 +145,7 @@ class Target:
     pool_sizes: Floats | None = (
         None  # (strata, classes), if it was drawn from so many, with repeats
     )
+    of_areas: bool = False  # so that its items are only notional
 
     @classmethod
     def of_items(cls, source: Source) -> "Target":
@@ -181,4 +181,6 @@ class Target:
         """The same items as one group, whose blocks are dealt in turn into `n_strata` strata."""
         n_rounds = self.tally.counts[..., 0].size // n_strata
         sums = (part.reshape(n_rounds, 1, n_strata, part.shape[-1]).sum(0) for part in self.tally)
-        return Target(Tally(*sums), self.source and self.source.pooled(n_strata))
+        return Target(
+            Tally(*sums), self.source and self.source.pooled(n_strata), of_areas=self.of_areas
+        )

@@ -3,6 +3,7 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -40,6 +41,14 @@ FORMS = {
     "pandas ordered": lambda codes: pd.Categorical(text(codes), ["a", "z", "b"], ordered=True),
     "pandas index": lambda codes: pd.Index(text(codes)),
     "pandas frame": lambda codes: pd.DataFrame({"label": text(codes)}),
+    "arrow numbers": pa.array,
+    "arrow booleans": lambda codes: pa.array(codes == 1),
+    "arrow text": lambda codes: pa.chunked_array([text(codes[:5]), text(codes[5:])]),
+    "arrow dictionary": lambda codes: pa.chunked_array(
+        [pa.array(text(part)).dictionary_encode() for part in (codes[:5], codes[5:])]
+    ),
+    "arrow table": lambda codes: pa.table({"label": text(codes)}),
+    "pandas with arrow": lambda codes: pd.Series(text(codes), dtype=pd.ArrowDtype(pa.string())),
     "polars numbers": pl.Series,
     "polars booleans": lambda codes: pl.Series(codes == 1),
     "polars text": lambda codes: pl.Series(text(codes)),
@@ -78,8 +87,14 @@ def test_two_spellings_are_both_shown(true, output):
     model = ErrorModel.from_predictions([true, "dog"], [true, "dog"])
     with pytest.raises(ValueError, match=both):
         model.quantify([output, "dog"])
-    with pytest.raises(ValueError, match=both):
-        model.quantify_counts({output: 1})
+
+
+def test_a_tables_text_matches_the_number_that_it_spells_but_not_another_case():
+    for true, key in (("1", 1), (1, "1.0")):
+        model = ErrorModel.from_predictions([true, "dog"], [true, "dog"])
+        assert_allclose(model.quantify_counts({key: 7}).output_counts, [7, 0])
+    with pytest.raises(ValueError, match=r"'dog '.*'dog'"):
+        model.quantify_counts({"dog ": 1})
 
 
 def test_a_stray_spelling_among_the_true_labels_is_no_new_class():
@@ -98,7 +113,8 @@ def test_classes_may_differ_in_case_alone_if_the_classifier_agrees():
         [0, float("nan"), 1, float("nan")],
         [0, pd.NA, 1, None],
         np.array([0, np.nan, 1, np.nan]),
-        np.ma.array([0, 0, 1, 1], mask=[0, 1, 0, 1]),
+        pa.array([0, None, 1, None]),
+        pa.array([0, None, 1, None]).dictionary_encode(),
         pd.Series([0, None, 1, None], dtype="Int64"),
         pd.Series([0, None, 1, None], dtype="category"),
         pl.Series([0, None, 1, None]),

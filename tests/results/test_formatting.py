@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
-from skbiascorr import ErrorModel
+from skbiascorr import ErrorModel, IdentifiabilityWarning
 
 
 def model_of(labels):
@@ -22,6 +23,30 @@ def test_the_table_names_the_classes_the_method_and_the_test_set():
 
 def test_a_correction_within_its_standard_error_is_marked():
     assert "~329" in str(model_of(["cat", "dog"]).quantify_counts([330, 670]))
+
+
+def test_a_drift_test_that_cannot_be_made_says_so():
+    text = str(model_of(["cat", "dog"]).quantify_counts([730, 270]))
+    assert "Drift: not testable." in text
+    assert "NaN" not in text
+
+
+def test_many_outputs_that_are_no_class_take_one_line():
+    grades = np.arange(400) % 20 + 1
+    model = ErrorModel.from_predictions(grades > 12, grades)
+    (line,) = [line for line in str(model.quantify(grades)).splitlines() if "shared" in line]
+    assert line.startswith("The 400 items output as 1, 2, 3, 4, 5 and 15 more were shared")
+
+
+def test_a_class_that_is_never_output_is_printed_as_a_range_only():
+    matrix = [[100, 0, 0], [0, 100, 0], [0, 100, 0]]
+    model = ErrorModel.from_confusion_matrix(matrix, rows="true", test_set="separate")
+    with pytest.warns(IdentifiabilityWarning):
+        result = model.quantify_counts([500, 1240, 0])
+    known, _, unknown = (line.split() for line in str(result).splitlines()[1:4])
+    assert known[2] == "~500"
+    assert unknown[2::4] == ["?", "?"]
+    assert unknown[3:5] == ["0", "to"]
 
 
 def test_labels_and_keys_stay_text_in_html():

@@ -32,6 +32,11 @@ class Settings(NamedTuple):
     same_error_rates: bool = False
     pool_groups: bool = True
 
+    @property
+    def samples_target(self) -> bool:
+        """Whether the test set is an audit of the target, which needs no item of every class."""
+        return self.from_target and self.method == "reclassification"
+
 
 def correct(
     test_set: LabelledSample, grouped: Target, settings: Settings, pooled: bool = False
@@ -62,7 +67,9 @@ def correct(
             misfit = estimate.misfit(exact=True)
             assert misfit is not None
             typical = assume_typical(sample, target, misfit)
-            estimate = Hedged(estimate, typical, doubt, doubt, settings.automatic)
+            estimate = Hedged(
+                estimate, typical, doubt, doubt, settings.automatic, _shortfall(estimate, target)
+            )
             estimate.drifted = doubt > 0
         estimate.assumption = "typical groups" if varies else "same rates"
     estimate.test_set, estimate.target, estimate.method = test_set, target, method
@@ -87,6 +94,18 @@ def _doubt(estimate: Estimate, together: bool) -> Floats:
         if not (doubt := misfit.doubt(together)).any():
             break
     return doubt
+
+
+def _shortfall(estimate: Estimate, target: Target) -> Floats | float:
+    """How surely each class is output less often than the others' errors alone would give.
+
+    That is all the drift that a square table of labels can show. It is no sign that the class is
+    larger, though reclassification would make it so. Scores show drift in their own right.
+    """
+    if target.has_scores:
+        return 0.0
+    counts, unit = estimate.output_counts[:, : estimate.sizes.shape[1]], estimate.item_size
+    return np.clip(-estimate.unconstrained / np.sqrt(unit * (counts + unit)), 0, 1)
 
 
 def _has_usable_keys(sample: LabelledSample, has_groups: bool, settings: Settings) -> bool:
@@ -117,10 +136,11 @@ def _with_keys(
     if target is not grouped:
         inverted = _apply(method, sample, target, settings, variation)
     doubt = contrast_doubt = np.maximum(_doubt(inverted, together=True), is_worse)
+    shortfall = _shortfall(inverted, target) * (not is_worse)
     if target.matches is not None:
-        doubt = np.maximum(doubt, is_odd)
+        doubt, shortfall = np.maximum(doubt, is_odd), shortfall * (target.matches < 0)[:, None]
         contrast_doubt = np.maximum(doubt, target.matches >= 0)
-    hedged = Hedged(inverted, estimate, doubt, contrast_doubt, moves=True)
+    hedged = Hedged(inverted, estimate, doubt, contrast_doubt, True, shortfall)
     hedged.assumption = "keys" if is_worse else "keys, same rates"
     return hedged
 

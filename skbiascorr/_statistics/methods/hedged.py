@@ -15,14 +15,29 @@ class Hedged(Estimate):
     """Limits hold under either estimate's assumption, as far as there is `doubt` of the first.
 
     `doubt` is from 0 to 1 for each group, and so is `contrast_doubt`. With `moves`, the estimate
-    goes that far towards the second as well.
+    goes that far towards the second as well. `shortfall` is from 0 to 1 for each group and class:
+    a class that is output too rarely is not hedged, and its group's estimate does not move.
     """
 
     def __init__(
-        self, first: Estimate, second: Estimate, doubt: Floats, contrast_doubt: Floats, moves: bool
+        self,
+        first: Estimate,
+        second: Estimate,
+        doubt: Floats,
+        contrast_doubt: Floats,
+        moves: bool,
+        shortfall: Floats | float = 0.0,
     ) -> None:
         self.first, self._second = first, second
-        self._doubt, self._contrast_doubt, self._moves = doubt, contrast_doubt, moves
+        is_open = np.broadcast_to(1 - shortfall, first.sizes.shape)
+        # A class can only be in doubt if another is, as their total is known.
+        is_open = np.minimum(is_open, is_open.sum(axis=1, keepdims=True) - is_open)
+        self.class_doubt = doubt[:, None] * is_open
+        self._doubt, self._contrast_doubt = (
+            own * is_open.max(axis=1) for own in (doubt, contrast_doubt)
+        )
+        self._moves = moves * is_open.min(axis=1)
+        self.has_moved = self._moves * self._doubt > 0
         self.output_counts, self.item_size = first.output_counts, first.item_size
         self.confounded, self.group_spread = first.confounded, second.group_spread
         self.sizes = self._mixed(first.sizes, second.sizes)
@@ -35,7 +50,8 @@ class Hedged(Estimate):
         first, second = (own.errors(group_weights, class_weights, population) for own in both)
         if group_weights is None:
             estimate = self._mixed(first.estimate, second.estimate)
-            return _either(estimate, first, second, self._doubt[:, None])
+            doubt = self.class_doubt if class_weights is None else self._doubt[:, None]
+            return _either(estimate, first, second, doubt)
         moved = group_weights * self._contrast_doubt * self._moves
         before, after = (own.errors(moved, class_weights, population).estimate for own in both)
         doubt = self._contrast_doubt[group_weights != 0].max(initial=0)
@@ -43,7 +59,7 @@ class Hedged(Estimate):
 
     def cell_errors(self, population: bool) -> Linear:
         first, second = (own.cell_errors(population) for own in (self.first, self._second))
-        return _either(self.decomposition, first, second, self._doubt[:, None, None])
+        return _either(self.decomposition, first, second, self.class_doubt[..., None])
 
     def rates(self, population: bool) -> Linear:
         first, second = (own.rates(population) for own in (self.first, self._second))
@@ -52,7 +68,7 @@ class Hedged(Estimate):
 
     def size_bounds(self, z: float, population: bool) -> Floats:
         bounds = self.first.size_bounds(z, population), self._second.size_bounds(z, population)
-        return np.where(self._doubt[:, None] > 0, bounds[1], bounds[0])
+        return np.where(self.class_doubt > 0, bounds[1], bounds[0])
 
     @cached_property
     def decomposition(self) -> Floats:
@@ -79,11 +95,11 @@ class Hedged(Estimate):
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         first, second = (own.item_probabilities(items, rows) for own in (self.first, self._second))
-        weights = self._moves * self._doubt[items.block_of_item[rows] // items.shape[1], None]
+        weights = (self._moves * self._doubt)[items.block_of_item[rows] // items.shape[1], None]
         return first + weights * (second - first)
 
     def _mixed(self, first: Floats, second: Floats) -> Floats:
-        weights = self._moves * self._doubt.reshape(-1, *[1] * (second.ndim - 1))
+        weights = (self._moves * self._doubt).reshape(-1, *[1] * (second.ndim - 1))
         return first + weights * (second - first)
 
 

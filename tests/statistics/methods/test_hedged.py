@@ -73,11 +73,49 @@ def test_one_drifted_group_does_not_cast_doubt_on_many_sound_ones():
 
 @pytest.mark.filterwarnings("ignore::skbiascorr.DriftWarning")
 def test_one_more_item_never_makes_the_answer_jump():
-    positives = np.arange(30, 120)
-    counts = np.column_stack([1000 - positives, positives])
-    result = model_of([[900, 100], [200, 800]]).quantify_counts(counts, same_error_rates=True)
-    assert result.class_sizes[0, 1] > 100 > result.class_sizes[-1, 1]
-    assert np.abs(np.diff(result.class_sizes[:, 1])).max() < 0.2 * result.class_sizes[0, 1]
+    """More and more items are "unsure", until no mix explains them and the estimate gives way."""
+    unsure = np.arange(60, 200)
+    counts = np.column_stack([800 - unsure, np.full(140, 200), unsure])
+    matrix = [[850, 100, 50], [200, 750, 50]]
+    moved, unmoved = (
+        model_of(matrix, method=method).quantify_counts(counts, same_error_rates=True).class_sizes
+        for method in ("auto", "misclassification")
+    )
+    gaps = (moved - unmoved)[:, 1]
+    assert gaps[0] == 0
+    assert gaps[-1] > 50
+    assert np.abs(np.diff(gaps)).max() < 0.2 * gaps[-1]
+
+
+@pytest.mark.filterwarnings("ignore::skbiascorr.DriftWarning")
+@pytest.mark.parametrize("scope", ["sample", "population"])
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize(
+    ("matrix", "others"),
+    [
+        ([[980, 20], [10, 90]], []),
+        ([[900, 100], [200, 800]], []),
+        ([[900, 50, 50], [10, 80, 10], [20, 30, 450]], [400]),
+        ([[930, 50, 20], [10, 85, 5]], [20]),
+    ],
+)
+def test_fewer_positives_never_raise_their_estimate_or_its_limit(matrix, others, grouped, scope):
+    model = model_of(matrix)
+    counts = [[1000 - positives, positives, *others] for positives in range(0, 130, 2)]
+    results = [
+        model.quantify_counts([own])[0] if grouped else model.quantify_counts(own) for own in counts
+    ]
+    sizes = np.array([result.class_sizes[1] for result in results])
+    limits = np.array([result.confidence_intervals(scope=scope)[1, 1] for result in results])
+    assert (np.diff(sizes) > -1e-6).all()
+    assert (limits < np.minimum.accumulate(limits[::-1])[::-1] + 1).all()  # to within an item
+
+
+def test_too_few_positives_are_still_reported():
+    with pytest.warns(DriftWarning, match="output too rarely"):
+        result = model_of([[980, 20], [10, 90]]).quantify_counts([1000, 0])
+    assert "output too rarely" in repr(result)
+    assert_allclose(result.confidence_intervals().sum(axis=0) @ [1, 1], 2000)
 
 
 def test_the_total_warns_of_drift_at_the_callers_line():
