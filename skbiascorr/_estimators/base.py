@@ -20,6 +20,7 @@ from .classifiers import Classifiers
 from .cross_fitting import PooledFolds
 from .fit_data import FitData
 from .prefit import CarryingEstimator, as_candidates, is_trainable
+from .probability_adapter import ProbabilityAdapter
 from .sampled_targets import draw_dirichlet, quantify_samples
 
 
@@ -42,6 +43,7 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
         *,
         by: Any = None,
         audit: ArrayLike | None = None,
+        audit_weight: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         strata: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
@@ -59,6 +61,8 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
             Keys that split the target into groups, each with its own answer.
         audit : array-like of shape (n_items,), default=None
             True labels of a random sample of the items, and missing values for the others.
+        audit_weight : array-like of shape (n_items,), default=None
+            1 / each audited item's chance, if that depended on more than the classifier's scores.
         sample_weight : array-like of shape (n_items,), default=None
             How much each item counts for, such as its area.
         strata : array-like of shape (n_items,), default=None
@@ -75,6 +79,7 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
         options: dict[str, Any] = {
             "by": by,
             "audit": audit,
+            "audit_weight": audit_weight,
             "sample_weight": sample_weight,
             "strata": strata,
             "clusters": clusters,
@@ -215,7 +220,10 @@ def classifiers_of(quantifier: BaseQuantifier) -> Classifiers:
 def set_fitted(quantifier: Any, folds: PooledFolds, error_model: ErrorModel) -> None:
     """Give a quantifier its fitted attributes."""
     quantifier._classifiers = folds.classifiers
-    quantifier.estimators_ = folds.classifiers.estimators
+    quantifier.estimators_ = [
+        each.original if isinstance(each, ProbabilityAdapter) else each
+        for each in folds.classifiers.estimators
+    ]
     quantifier.prefit_ = folds.prefit
     quantifier.error_model_ = error_model
     quantifier.classes_ = error_model.classes

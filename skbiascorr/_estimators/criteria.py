@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.labels import encode, factorize
+from .._model.error_model import resolve_settings
 from .._model.test_set import learn_labels, learn_probabilities
 from .._statistics.arrays import Floats, ratio
 from .._statistics.error_rates import Volume, error_rates, predicted_variance
@@ -75,8 +76,9 @@ def score_rows(
     else:  # Labels are restated, to rate them on the scale of the candidates with probabilities.
         columns, codes = factorize(predicted, "the classifier's outputs")
         probabilities = np.eye(len(columns))[codes]
+    settings = resolve_settings("probabilistic", "separate", 0.0, has_probabilities=True)
     _, sample = learn_probabilities(
-        y, probabilities, predicted, columns, labels, sampling, "probabilistic", False
+        y, probabilities, predicted, columns, labels, sampling, settings
     )
     assert sample.scores is not None
     own = sample.scores[np.arange(len(sample.classes)), sample.classes]

@@ -6,28 +6,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.checks import are_probabilities, check_probabilities
+from .._inputs.checks import are_probabilities, check_length, check_probabilities
+from .._inputs.classes import are_grades, with_alternative
 from .._inputs.containers import number_values
 from .._inputs.groups import read_keys
-from .._inputs.labels import (
-    Labels,
-    as_labels,
-    check_spellings,
-    factorize,
-    is_missing,
-    positions,
-    show,
-)
+from .._inputs.item_numbers import read_confidence, require_confidence
+from .._inputs.labels import Labels, as_labels, encode, factorize, is_missing, positions, show
+from .._inputs.masks import is_raster, leave_out_masked
 from .._inputs.probability_columns import Columns
 from .._inputs.rows import refuse_dask
+from .._inputs.spelling import check_spellings
 from .._results.auditing import check_n_items
 from .._results.quantification import Quantification
 from .._statistics.arrays import Floats, Indices
-from .._statistics.labelling.audit import draw_audit, output_doubts, relative_chances
+from .._statistics.labelling.audit import draw_audit, output_chances
 from .._statistics.samples import LabelledSample
 from .._statistics.sampling_chances import doubt
+from .._statistics.scores.confidence import typical_scale
 from .error_model import ErrorModel, resolve_settings
 from .output_encoder import OutputEncoder
+from .target import Classified
 
 
 def select_audit(
@@ -39,15 +37,16 @@ def select_audit(
 ) -> Indices:
     """Draw the items to label for `audit=`, so that rare outputs are seen.
 
-    Outputs get labels in proportion to their counts, but at least the square root of an equal
-    share. With probabilities, each output's labels are spread evenly over its range of confidence.
-    With fewer than two labels for each output, rare outputs are not favoured.
+    The items of one output all have the same chance, so the labels serve any estimate that knows
+    the outputs. Rare and doubtful outputs get more than their share, if there are at least two
+    labels for each output. With a test set or a first round of labels,
+    `Quantification.select_audit` needs fewer labels.
 
     Parameters
     ----------
     outputs : array-like of shape (n_target_items,) or (n_target_items, n_columns)
         The target's predicted labels, such as `quantifier.predict(X)`, or its probabilities if
-        the predicted label is the most probable one.
+        the predicted label is the most probable one. Masked items are never drawn.
     n_items : int
         How many to draw, from each group if there are groups. A smaller group is taken whole.
     by : array-like of shape (n_target_items,), or several such columns, optional
@@ -58,7 +57,7 @@ def select_audit(
     Returns
     -------
     ndarray of int
-        Positions in the target, in ascending order.
+        Positions in the target, in ascending order. For a raster, they index `raster.flat`.
 
     Examples
     --------
@@ -69,13 +68,16 @@ def select_audit(
     array([45,  5])
     """
     n_items = check_n_items(n_items)
+    outputs, keys, visible = leave_out_masked(outputs, _is_raster(outputs), {"by": by})
+    by = keys["by"]
     codes, confidence, doubts = _decide(outputs)
     groups = np.zeros(len(codes), np.intp) if by is None else read_keys(by, len(codes), "by")[1]
     if not len(codes):
         return np.zeros(0, np.intp)
-    chances = relative_chances(output_doubts(codes, groups, doubts), groups)
-    labelled, rng = np.zeros(len(codes), bool), np.random.default_rng(random_state)
-    return np.flatnonzero(draw_audit(codes, groups, chances, confidence, labelled, n_items, rng))
+    chances, rng = output_chances(codes, groups, doubts), np.random.default_rng(random_state)
+    labelled = np.zeros(len(codes), bool)
+    drawn = np.flatnonzero(draw_audit(codes, groups, chances, confidence, labelled, n_items, rng))
+    return drawn if visible is None else visible[drawn]
 
 
 def quantify_audited(
@@ -84,8 +86,10 @@ def quantify_audited(
     *,
     by: Any = None,
     y_pred: ArrayLike | None = None,
+    confidence: ArrayLike | None = None,
     columns: ArrayLike | None = None,
     classes: ArrayLike | None = None,
+    audit_weight: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     strata: Any = None,
     clusters: Any = None,
@@ -96,7 +100,7 @@ def quantify_audited(
     Parameters
     ----------
     outputs : array-like of shape (n_items,) or (n_items, n_columns)
-        Predicted labels, or probabilities.
+        Predicted labels, which may be a raster, or probabilities. Masked items are left out.
     labels : array-like of shape (n_items,)
         True labels for a random sample of each group (see `select_audit`), and missing values
         elsewhere.
@@ -107,7 +111,7 @@ def quantify_audited(
     classes : array-like of shape (n_classes,), optional
         The classes, in the order wanted. An output that is left out, such as "unsure", is an
         output only. By default, every label and output in sorted order.
-    sample_weight, strata, clusters, pool_groups
+    confidence, audit_weight, sample_weight, strata, clusters, pool_groups
         As in `ErrorModel.quantify`.
 
     Examples
@@ -118,31 +122,33 @@ def quantify_audited(
     array([6., 4.])
     """
     refuse_dask(outputs, labels)
+    options = {"y_pred": y_pred, "by": by, "audit": labels, "sample_weight": sample_weight}
+    options |= {"strata": strata, "clusters": clusters}
+    options |= {"confidence": confidence, "audit_weight": audit_weight}
+    outputs, options, visible = leave_out_masked(outputs, _is_raster(outputs), options)
+    labels, y_pred = options["audit"], options["y_pred"]
     candidates, codes = number_values(labels, "labels")
     true = candidates[np.unique(codes)]
-    true = as_labels(true[~is_missing(true)].tolist())
+    true = factorize(true[~is_missing(true)], "labels")[0]
     if not len(true):
         raise ValueError("labels holds no labels. Label a random sample of the items first.")
 
     layout = None
     if are_probabilities(outputs):
-        width = check_probabilities(outputs, "outputs").shape[1]
+        values = check_probabilities(outputs, "outputs")
         known = true if y_pred is None else _union(true, factorize(y_pred, "y_pred")[0])
-        layout = Columns.of_test_set(outputs, width, columns, classes, known)
+        known = with_alternative(known) if known.tolist() in ([0], [1]) else known
+        truth = encode(labels, known, "labels", "a class", gaps=True)
+        check_length(truth, len(values), "labels")
+        layout = Columns.of_test_set(outputs, values, columns, classes, known, truth)
     possible = factorize(outputs, "outputs")[0] if layout is None else layout.labels
     if y_pred is not None:
         possible = _union(possible, factorize(y_pred, "y_pred")[0])
-    if classes is None:
-        check_spellings(possible.tolist(), "outputs", true.tolist(), "labels")
-        if (positions(true, possible) < 0).all() and min(len(true), len(possible)) > 1:
-            raise ValueError(
-                f"The outputs, {show(possible.tolist())}, are none of the labels, "
-                f"{show(true.tolist())}. Translate one into the other, or list the classes in "
-                "`classes` if the outputs really are something else."
-            )
-    names = _union(true, possible)
+    is_graded = are_grades(true.tolist(), possible.tolist())
     if classes is not None:
         names = as_labels(np.asarray(classes, object).tolist())
+    else:
+        names = np.array([False, True]) if is_graded else _infer_classes(true, possible)
     if len(set(names.tolist())) < max(len(names), 2):
         raise ValueError(
             f"There must be at least two distinct classes, not {show(names.tolist())}. List them "
@@ -150,24 +156,47 @@ def quantify_audited(
         )
     if (unlisted := positions(true, names) < 0).any():
         raise ValueError(f"labels has {show(true[unlisted].tolist())}, which `classes` leaves out.")
-    extra = possible[positions(possible, names) < 0]
+    extra = possible[is_graded | (positions(possible, names) < 0)]
     encoder = OutputEncoder(names, as_labels(names.tolist() + extra.tolist()), layout)
     encoder = replace(encoder, had_y_pred=y_pred is not None)
+    if confidence is not None and layout is None:
+        scores = require_confidence(read_confidence(options["confidence"], len(codes)))
+        encoder = replace(encoder, scale=typical_scale(scores, (len(names), len(encoder.outputs))))
 
     # In place of a test set: an output is its own class, or else any, until labels say otherwise.
     prior = np.eye(len(names), len(encoder.outputs))
     prior[:, len(names) :] = 1
     settings = resolve_settings("reclassification", "separate", 0.0, layout is not None)
     settings = settings._replace(has_test_set=False)
-    return ErrorModel(encoder, LabelledSample.from_matrix(prior), settings).quantify(
-        outputs,
-        y_pred=y_pred,
-        by=by,
-        audit=labels,
-        sample_weight=sample_weight,
-        strata=strata,
-        clusters=clusters,
-        pool_groups=pool_groups,
+    model = ErrorModel(encoder, LabelledSample.from_matrix(prior), settings)
+    return model.quantify(
+        Classified(outputs, None, positions=visible), pool_groups=pool_groups, **options
+    )
+
+
+def _infer_classes(true: Labels, outputs: Labels) -> Labels:
+    """Every label and output."""
+    seen, given = true.tolist(), outputs.tolist()
+    strays = [output for output in given if output not in seen]
+    check_spellings(strays, "outputs", seen, "labels", given)
+    check_spellings(
+        [label for label in seen if label not in given], "labels", given, "outputs", seen
+    )
+    if len(strays) == len(given) and min(len(seen), len(given)) > 1:
+        raise ValueError(
+            f"The outputs, {show(given)}, are none of the labels, {show(seen)}. Translate one into "
+            "the other, or list the classes in `classes` if the outputs really are something else."
+        )
+    return with_alternative(_union(true, outputs))
+
+
+def _is_raster(outputs: Any) -> bool:
+    """Without a test set, only their sums tell rows of 0 and 1 from the rows of a raster."""
+    if not is_raster(outputs):
+        return False
+    cells = np.asarray(outputs)
+    return cells.dtype.kind not in "biuf" or not (
+        cells.ndim == 2 and (cells.sum(axis=1) == 1).all()
     )
 
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import check_length, check_probabilities
+from .._inputs.checks import TAGS_ADVICE, check_length, check_probabilities
 from .._inputs.groups import Groups, match_groups
+from .._inputs.item_numbers import check_same_scale, read_confidence
 from .._inputs.labels import Labels, encode, positions
+from .._inputs.masks import is_raster
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
+from .._statistics.scores.confidence import ConfidenceScale
 from .._statistics.scores.recalibration import Recalibration
 from .._statistics.target import Items
 
@@ -26,21 +29,37 @@ class OutputEncoder:
     predicts_argmax: bool = True  # in the test set
     had_y_pred: bool = False
     has_hard_probabilities: bool = False  # only 0 and 1
+    scale: ConfidenceScale | None = None  # if labels came with a confidence instead
     recalibration: Recalibration | None = None
     binning: Binning | None = None
     strata: Labels | None = None  # the levels that the test set had
     keys: Groups | None = None  # the same for its `by`, or else for its clusters
     keys_are_clusters: bool = False
+    is_from_table: bool = False  # whose header cannot say whether "1" is text or a number
 
     @property
     def columns(self) -> Labels | None:
+        if self.scale is not None:
+            return self.classes
         return None if self.layout is None else self.layout.labels
 
+    def is_raster(self, outputs: Any) -> bool:
+        return is_raster(outputs, 0 if self.layout is None else len(self.layout.labels))
+
     def read(
-        self, outputs: Any, y_pred: Any, scores: str | None, are_probabilities: bool = False
+        self,
+        outputs: Any,
+        y_pred: Any,
+        scores: str | None,
+        are_probabilities: bool = False,
+        confidence: Any = None,
     ) -> Items:
-        """Read labels or probabilities. `scores` is "recalibrated", "both" with the raw ones, or None."""
-        shape = 1, 1, len(self.outputs)
+        """Read labels or probabilities. `scores` is "recalibrated", "raw", or None for neither."""
+        if confidence is not None and self.scale is None:
+            raise ValueError(
+                "confidence goes with predicted labels, in both sets. Build the model with "
+                "from_predictions(y_true, y_pred, confidence=...), or leave it out here."
+            )
         if isinstance(outputs, Mapping):
             raise TypeError(
                 "outputs takes one output for each item. For counts, use quantify_counts."
@@ -48,7 +67,13 @@ class OutputEncoder:
         if not (are_probabilities or self.are_probabilities(outputs)):
             if y_pred is not None:
                 raise ValueError("y_pred goes with probabilities, but outputs holds labels.")
-            return Items(shape, encode(outputs, self.outputs, "outputs", "an output"))
+            codes = encode(outputs, self.outputs, "outputs", "an output", spelt=self.is_from_table)
+            if self.scale is None or confidence is None:
+                return Items((1, 1, len(self.outputs)), codes)
+            values = read_confidence(confidence, len(codes))
+            check_same_scale(values, self.scale.knots)
+            probabilities = self.scale(codes, values)
+            return self._scored(codes, probabilities, probabilities.max(axis=1), scores)
 
         assert self.layout is not None
         probabilities = self.layout.arrange(
@@ -69,14 +94,19 @@ class OutputEncoder:
                 "The test set's y_pred was not always the most probable label, so pass the "
                 "target's y_pred as well."
             )
-        items = Items(
-            shape, codes, None if scores is None else self.scores(probabilities, "recalibrated")
-        )
-        if scores == "both":
-            items = replace(items, raw_scores=self.scores(probabilities, "raw"))
+        return self._scored(codes, probabilities, confidence, scores)
+
+    def _scored(
+        self, codes: Indices, probabilities: Floats, top: Floats, kind: str | None
+    ) -> Items:
+        scores = None if kind is None else self.scores(probabilities, kind)
+        items = Items((1, 1, len(self.outputs)), codes, scores)
+        if kind == "raw":
+            recalibrated = None if self.recalibration is None else self.recalibration(probabilities)
+            items = replace(items, raw_scores=scores, recalibrated=recalibrated)
         if self.binning is None:
             return items
-        return replace(items, bins=self.binning(codes, confidence), n_bins=self.binning.n_bins)
+        return replace(items, bins=self.binning(codes, top), n_bins=self.binning.n_bins)
 
     def match(self, groups: Groups | None, clusters_are_groups: bool = False) -> Indices | None:
         """The position of each of a target's groups among the test set's, or -1."""
@@ -115,18 +145,19 @@ class OutputEncoder:
         return scores
 
     def are_probabilities(self, outputs: Any) -> bool:
-        if self.columns is None:
+        if self.layout is None:
             shape: tuple[int, ...] = getattr(outputs, "shape", ())
             if len(shape) == 2 and shape[1] > 1:
                 raise ValueError(
                     f"outputs has shape {shape}, but this model was built from labels. Pass "
-                    "labels, or build it with ErrorModel.from_probabilities."
+                    "labels (a raster as raster.ravel()), or build it with "
+                    f"ErrorModel.from_probabilities. {TAGS_ADVICE}"
                 )
             return False
         values = np.asarray(outputs)
         if values.ndim == 2 and values.shape[1] > 1:
             return True
-        if len(self.columns) != 2 or values.dtype.kind != "f":
+        if len(self.layout.labels) != 2 or values.dtype.kind != "f":
             return False
         # A column of floats holds labels if every value is one, such as 1.0 and 2.0.
         labels = [label for label in self.outputs.tolist() if not isinstance(label, str)]

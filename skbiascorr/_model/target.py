@@ -8,7 +8,10 @@ import numpy as np
 
 from .._inputs.checks import check_cells, check_length, check_weights
 from .._inputs.groups import Groups, are_same_groups, read_keys
-from .._inputs.labels import Labels, check_spellings, encode, positions
+from .._inputs.item_numbers import read_audit_weights
+from .._inputs.labels import Labels, encode, positions
+from .._inputs.masks import leave_out_masked
+from .._inputs.spelling import check_spellings
 from .._statistics.arrays import Floats, Indices
 from .._statistics.target import InMemoryItems, Items, Target
 from .output_encoder import OutputEncoder
@@ -28,6 +31,24 @@ class Classified:
         None  # the labels and strata that it was drawn from, with repeats
     )
     own_models: Indices | None = None  # that each of the test set's groups was held out from, or -1
+    positions: Indices | None = None  # of the items among those given, if a mask hid some
+
+    def visible(
+        self, encoder: OutputEncoder, options: dict[str, Any]
+    ) -> tuple["Classified", dict[str, Any]]:
+        """The target and what is said of each item, in columns and without masked items."""
+        raster = self.classify is None and encoder.is_raster(self.items)
+        items, options, kept = leave_out_masked(self.items, raster, options, self.classify is None)
+        if items is self.items:
+            return self, options
+        return replace(self, items=items, positions=kept), options
+
+    def classified_once(self) -> "Classified":
+        """The same target, for reading more than once."""
+        if self.classify is None:
+            return self
+        outputs = self.classify(self.items)
+        return replace(self, classify=lambda _: outputs)
 
     def in_memory(self, folds: list[Items], matches: Indices | None) -> InMemoryItems:
         """A group's own labels describe the model that it was held out from, and not the others."""
@@ -52,11 +73,15 @@ def read_folds(
     encoder: OutputEncoder,
     scores: str | None,
     are_probabilities: bool = False,
+    confidence: Any = None,
 ) -> list[Items]:
     """What each model says about these items of the target."""
     outputs, labels = target.classify(items) if target.classify else ([items], [y_pred])
     pairs = zip(outputs, labels or [None] * len(outputs), strict=True)
-    return [encoder.read(own, predicted, scores, are_probabilities) for own, predicted in pairs]
+    return [
+        encoder.read(own, predicted, scores, are_probabilities, confidence)
+        for own, predicted in pairs
+    ]
 
 
 def assemble(
@@ -65,14 +90,16 @@ def assemble(
     scores: str | None,
     *,
     y_pred: Any,
+    confidence: Any,
     by: Any,
     audit: Any,
+    audit_weight: Any,
     sample_weight: Any,
     strata: Any,
     clusters: Any,
 ) -> tuple[Groups | None, Target, bool]:
     """The groups, the target, and whether its clusters are just its groups."""
-    folds = read_folds(target, target.items, y_pred, encoder, scores)
+    folds = read_folds(target, target.items, y_pred, encoder, scores, confidence=confidence)
     n_items = len(folds[0].outputs)
     if audit is None:
         check_strata(strata, encoder.strata)
@@ -80,10 +107,12 @@ def assemble(
 
     truth = None
     if audit is not None:
-        truth = encode(audit, encoder.classes, "audit", "a class", gaps=True)
+        truth = encode(audit, encoder.classes, "audit", "a class", True, encoder.is_from_table)
         check_length(truth, n_items, "audit")
         if n_items and truth.max() < 0:
             raise ValueError("audit holds no labels. Label a random sample of the items first.")
+        if audit_weight is not None:
+            folds = [replace(folds[0], expansion=read_audit_weights(audit_weight, truth >= 0))]
     weights = check_weights(sample_weight, n_items)
     clusters = None if clusters is None else read_keys(clusters, n_items, "clusters")[1]
     clusters_are_groups = False
@@ -95,7 +124,11 @@ def assemble(
         for items in folds
     ]
     matches = encoder.match(groups, clusters_are_groups)
-    assembled = replace(Target.of_items(target.in_memory(folds, matches)), matches=matches)
+    assembled = replace(
+        Target.of_items(target.in_memory(folds, matches)),
+        matches=matches,
+        positions=target.positions,
+    )
     if target.pool is not None:
         assembled = replace(assembled, pool_sizes=_count_pool(*target.pool, encoder, shape[1]))
     return groups, assembled, clusters_are_groups
@@ -144,6 +177,7 @@ def _read_strata(strata: Any, known: Labels | None, n_items: int) -> tuple[int, 
         levels = levels.astype(known.dtype)
     lookup = positions(levels, known)
     is_new = lookup < 0
-    check_spellings(levels[is_new].tolist(), "strata", known.tolist(), "the test set")
+    new, beside = levels[is_new].tolist(), levels.tolist()
+    check_spellings(new, "strata", known.tolist(), "the test set", beside)
     lookup[is_new] = len(known) + np.arange(is_new.sum())
     return len(known) + int(is_new.sum()), lookup[codes]

@@ -1,4 +1,4 @@
-"""Turn a test set, as users hold it, into a labelled sample and a encoder for targets."""
+"""Turn a test set, as users hold it, into a labelled sample and an encoder for targets."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.checks import check_length, check_probabilities, check_weights
+from .._inputs.classes import arrange, with_alternative
 from .._inputs.groups import are_same_groups, read_keys
-from .._inputs.labels import arrange, as_labels, factorize, positions, show
+from .._inputs.item_numbers import read_confidence, require_confidence
+from .._inputs.labels import as_labels, encode, factorize, positions, show
+from .._inputs.masks import is_raster, leave_out_masked
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
+from .._statistics.methods.correct import Settings
 from .._statistics.samples import LabelledSample
+from .._statistics.scores.confidence import learn_scale
 from .._statistics.scores.recalibration import fit_recalibration
 from .._statistics.scores.soft_labels import trust_in_scores
 from .output_encoder import OutputEncoder
@@ -28,11 +33,17 @@ class Sampling(NamedTuple):
     by: Any
 
 
-def learn_labels(y_true: Any, y_pred: Any, labels: Any, sampling: Sampling) -> Learnt:
+_AT_RANDOM = Sampling(None, None, None, None)
+
+
+def learn_labels(
+    y_true: Any, y_pred: Any, labels: Any, sampling: Sampling, may_lack_classes: bool = False
+) -> Learnt:
+    y_true, (y_pred,), sampling = _visible(y_true, is_raster(y_true), sampling, y_pred=y_pred)
     true_levels, true = factorize(y_true, "y_true")
     predicted_levels, predicted = factorize(y_pred, "y_pred")
     check_length(predicted, len(true), "y_pred")
-    classes, outputs = arrange(true_levels, predicted_levels, labels)
+    classes, outputs = arrange(true_levels, predicted_levels, labels, may_lack_classes)
     rows, columns = positions(true_levels, classes), positions(predicted_levels, outputs)
     encoder = OutputEncoder(classes, outputs)
     if any(part is not None for part in sampling):
@@ -43,6 +54,22 @@ def learn_labels(y_true: Any, y_pred: Any, labels: Any, sampling: Sampling) -> L
     return encoder, LabelledSample.from_matrix(confusion)
 
 
+def learn_confidence(
+    y_true: Any, y_pred: Any, confidence: Any, labels: Any, sampling: Sampling, settings: Settings
+) -> Learnt:
+    y_true, (y_pred, confidence), sampling = _visible(
+        y_true, is_raster(y_true), sampling, y_pred=y_pred, confidence=confidence
+    )
+    encoder, whole = learn_labels(y_true, y_pred, labels, _AT_RANDOM, settings.samples_target)
+    true = encode(y_true, encoder.classes, "y_true", "a class")
+    predicted = encode(y_pred, encoder.outputs, "y_pred", "an output")
+    scores = require_confidence(read_confidence(confidence, len(true)))
+    scale = learn_scale(true, predicted, scores, whole.confusion)
+    encoder, sample, kept = _with_sampling(replace(encoder, scale=scale), true, predicted, sampling)
+    values = scale(predicted[kept], scores[kept])
+    return _with_scores(encoder, sample, values, values.max(axis=1), settings)
+
+
 def learn_probabilities(
     y_true: Any,
     probabilities: Any,
@@ -50,19 +77,24 @@ def learn_probabilities(
     columns: Any,
     labels: Any,
     sampling: Sampling,
-    method: str,
-    inside: bool,
+    settings: Settings,
 ) -> Learnt:
+    y_true, (probabilities, y_pred), sampling = _visible(
+        y_true, False, sampling, probabilities=probabilities, y_pred=y_pred
+    )
     true_levels, true = factorize(y_true, "y_true")
+    is_audit = settings.samples_target
     values = check_probabilities(probabilities, "probabilities")
     check_length(values, len(true), "probabilities")
-    layout = Columns.of_test_set(probabilities, values.shape[1], columns, labels, true_levels)
+    if is_audit and labels is None and columns is None and values.shape[1] <= 2:
+        labels = with_alternative(true_levels) if true_levels.tolist() in ([0], [1]) else None
+    layout = Columns.of_test_set(probabilities, values, columns, labels, true_levels, true)
     values, possible = layout.arrange(probabilities, values, "probabilities"), layout.labels
     if y_pred is not None:
         predicted_levels, predicted = factorize(y_pred, "y_pred")
         check_length(predicted, len(true), "y_pred")
         possible = as_labels(list(dict.fromkeys(possible.tolist() + predicted_levels.tolist())))
-    classes, outputs = arrange(true_levels, possible, labels)
+    classes, outputs = arrange(true_levels, possible, labels, is_audit)
 
     encoder = OutputEncoder(classes, outputs, layout)
     codes, confidence = encoder.decide(values)
@@ -74,21 +106,34 @@ def learn_probabilities(
     encoder, sample, kept = _with_sampling(
         encoder, positions(true_levels, classes)[true], codes, sampling
     )
-    values, confidence = values[kept], confidence[kept]
+    return _with_scores(encoder, sample, values[kept], confidence[kept], settings)
 
-    if method == "reclassification" and inside:
+
+def _with_scores(
+    encoder: OutputEncoder, sample: LabelledSample, values: Floats, top: Floats, settings: Settings
+) -> Learnt:
+    method = settings.method
+    if settings.samples_target:
         # These rows are the audit itself, and a recalibration would understate their residuals.
         sample = replace(sample, scores=encoder.scores(values, "raw"))
     elif method in ("probabilistic", "reclassification"):
         encoder = _recalibrated(encoder, sample, values, to_test_mix=method == "reclassification")
         sample = replace(sample, scores=encoder.scores(values, "recalibrated"))
     if method != "reclassification":
-        binning = Binning.learn(sample.outputs, confidence, len(outputs))
+        binning = Binning.learn(sample.outputs, top, len(encoder.outputs))
         encoder = replace(encoder, binning=binning)
-        sample = replace(sample, bins=binning(sample.outputs, confidence))
+        sample = replace(sample, bins=binning(sample.outputs, top))
     if method == "probabilistic":
         sample = replace(sample, trust=trust_in_scores(sample))
     return encoder, sample
+
+
+def _visible(
+    y_true: Any, raster: bool, sampling: Sampling, **outputs: Any
+) -> tuple[Any, list[Any], Sampling]:
+    """The test items that no mask hides."""
+    y_true, columns, _ = leave_out_masked(y_true, raster, outputs | sampling._asdict())
+    return y_true, [columns.pop(name) for name in outputs], Sampling(**columns)
 
 
 def _recalibrated(
@@ -139,8 +184,8 @@ def _with_sampling(
     if weights is None or weights.all():
         return encoder, sample, slice(None)
     sample = sample.select(weights > 0)
-    if not sample.class_mass.all():
-        weightless = encoder.classes[sample.class_mass == 0].tolist()
+    has_items = np.bincount(classes, minlength=shape[0]) > 0
+    if weightless := encoder.classes[has_items & (sample.class_mass == 0)].tolist():
         raise ValueError(
             f"sample_weight is zero for every item of class {show(weightless)}. Give some of them "
             "weight, or leave those items out."

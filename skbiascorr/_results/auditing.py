@@ -1,15 +1,28 @@
-"""Choose the next items of a result's target to label."""
+"""Choose the next items of a result's target to label, and plan how many."""
 
+from collections.abc import Callable
+from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._statistics.arrays import Indices
-from .._statistics.labelling.audit import guided_audit
+from .._inputs.goals import Goal
+from .._inputs.groups import Groups
+from .._inputs.labels import Labels
+from .._statistics.arrays import Floats, Indices
+from .._statistics.labelling.audit_forecast import NextAudit
+from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
-from .._statistics.review.relabelling import item_probabilities
-from .._statistics.sampling_chances import confidence, doubt
+from .labelling_plan import LabellingPlan
+
+_REHEARSED_LABELS = 6_000  # in all, for one size of audit: they fix its width to a few percent
+_MOST_REHEARSALS = 16
+_FIRST_TRY = 300
+_MOST_TRIES = 8
+_CLOSE_ENOUGH = 0.03
+# A width grows as this power of 1 / labels: 0.5 by its variance, and 1 by its unseen errors.
+_WIDTH_POWER = 0.6
 
 
 def check_n_items(n_items: Any) -> int:
@@ -21,21 +34,89 @@ def check_n_items(n_items: Any) -> int:
 
 
 def select_audit(estimate: Estimate, rows: Indices, n_items: int, random_state: Any) -> Indices:
-    n_items, items = check_n_items(n_items), estimate.target.folds[0]
-    if items.weights is not None:
-        rows = rows[items.weights[rows] > 0]
-    if not len(rows):
-        return rows
-    probabilities = item_probabilities(estimate, rows)
-    items = items.select(rows)
-    labelled = np.zeros(len(rows), bool) if items.truth is None else items.truth >= 0
-    is_drawn = guided_audit(
-        items.outputs,
-        np.unique(items.block_of_item, return_inverse=True)[1],
-        doubt(probabilities),
-        confidence(items),
-        labelled,
-        n_items,
-        np.random.default_rng(random_state),
+    n_items, audit = check_n_items(n_items), _next_audit(estimate, rows)
+    if audit.labelled.all():
+        return rows[:0]
+    drawn = audit.rows[audit.draw(n_items, np.random.default_rng(random_state))]
+    positions = estimate.target.positions
+    return drawn if positions is None else positions[drawn]
+
+
+def plan_audit(
+    estimate: Estimate,
+    settings: Settings,
+    rows: Indices,
+    goal: Goal,
+    widths_of: Callable[[Estimate], Floats],
+    outputs: Labels,
+    groups: Groups | None,
+) -> LabellingPlan:
+    """`widths_of` gives the widths of the intervals that count, in the goal's units."""
+    audit = _next_audit(estimate, rows)
+    if not len(audit.rows):
+        raise ValueError("The target has no items, so there is nothing to audit.")
+    n_done, n_open = int(audit.labelled.sum()), int((~audit.labelled).sum())
+
+    @cache
+    def width_after(n_items: int) -> float:
+        if not n_items:
+            return float(widths_of(estimate).max()) if estimate.target.audited else np.inf
+        rng = np.random.default_rng(0)  # the same plan on every call
+        repeats = np.clip(_REHEARSED_LABELS // n_items, 1, _MOST_REHEARSALS)
+        rehearsals = (
+            audit.rehearse(audit.draw(n_items, rng), settings, rng) for _ in range(repeats)
+        )
+        return float(np.median([widths_of(rehearsal).max() for rehearsal in rehearsals]))
+
+    if goal.width is None:
+        n_items = min(goal.budget or 0, n_open)
+    else:
+        n_items = _labels_for(goal.width, width_after, n_done, n_open)
+    is_drawn = np.zeros(len(audit.rows), bool)
+    if n_items:
+        is_drawn = audit.draw(n_items, np.random.default_rng(0))
+
+    def tally(weights: Any) -> Any:
+        table = audit.own.histogram(audit.own.outputs, len(outputs), weights).sum(axis=1)
+        return (table.sum(axis=0) if groups is None else table).astype(np.int64)
+
+    return LabellingPlan(
+        "output",
+        outputs,
+        tally(None).astype(float),
+        tally(audit.labelled),
+        tally(is_drawn),
+        width_after(n_items),
+        width_after(0),
+        0.0,
+        goal.confidence_level,
+        goal.classes,
+        goal.relative,
+        is_audit=True,
+        _groups=groups,
     )
-    return rows[is_drawn]
+
+
+def _next_audit(estimate: Estimate, rows: Indices) -> NextAudit:
+    weights = estimate.target.folds[0].weights
+    return NextAudit(estimate, rows if weights is None else rows[weights[rows] > 0])
+
+
+def _labels_for(width: float, width_after: Callable[[int], float], n_done: int, n_open: int) -> int:
+    """Scale `1 / labels - 1 / items` to the width, within the tries that fell short and beyond."""
+    if width_after(0) <= width:
+        return 0
+    too_few, enough, n_items = 0, n_open, min(_FIRST_TRY, -(-n_open // 2))
+    for _ in range(_MOST_TRIES):
+        found = width_after(n_items)
+        if abs(found - width) <= _CLOSE_ENOUGH * width:
+            return n_items
+        too_few, enough = (n_items, enough) if found > width else (too_few, n_items)
+        if enough - too_few <= 1:
+            break
+        floor = 1 / (n_done + n_open)
+        spread = (1 / (n_done + n_items) - floor) * (width / max(found, 1e-9)) ** (1 / _WIDTH_POWER)
+        n_items = round(1 / (spread + floor)) - n_done
+        if not too_few < n_items < enough:
+            n_items = (too_few + enough) // 2
+    return enough

@@ -20,6 +20,8 @@ from .target import Items, Sums, Target
 _LEAST_DEVIANCE = 10.0  # of a step; even chances exceed it in about one sample of twenty
 _FEWEST_LABELS = 5  # on a step's higher side, as a few are often close together by chance
 _FITTING_ROUNDS = 20
+_THIN_CELL = 4  # effective labels, below which a cell's own weighted mean is biased
+_MOST_DEVIATIONS = 3
 
 
 def doubt(probabilities: Floats) -> Floats:
@@ -70,10 +72,75 @@ class _Scale(NamedTuple):
         return items.outputs * (self.n_lines > 1) + self.measure(items).astype(float) / 2
 
 
+class Steps(NamedTuple):
+    """The chance of a label, relative to that of other items in the same cell."""
+
+    scale: _Scale
+    steps: Indices  # of each bin along its line
+    levels: Floats  # (lines, steps)
+    left_out: Floats  # (groups, strata, outputs): the weight on steps that have no label
+
+    def __call__(self, items: Items) -> Floats:
+        lines = items.outputs * (self.scale.n_lines > 1)
+        return self.levels[lines, self.steps[self.scale.bins(items)]]
+
+
 def weigh_by_chances(sample: LabelledSample, labelled: Items, target: Target) -> LabelledSample:
     """Give a sample of the target its `expansion`. `labelled` holds the same rows as items."""
-    if labelled.scores is None or len(labelled.outputs) < _FEWEST_LABELS:
+    if (steps := find_steps(labelled, target)) is None:
         return sample
+    return replace(sample, expansion=1 / steps(labelled), left_out=steps.left_out)
+
+
+def weigh_test_set(sample: LabelledSample, target: Target) -> LabelledSample:
+    """The same for a test set from the target, unless the user has weighted it."""
+    n_groups, n_strata, n_outputs = target.tally.counts.shape
+    if sample.weights is not None or n_groups > 1 or not target.has_scores:
+        return sample
+    labelled = Items(
+        (1, n_strata, n_outputs),
+        sample.outputs,
+        sample.scores,
+        blocks=sample.strata,
+        clusters=sample.clusters,
+    )
+    return weigh_by_chances(sample, labelled, target)
+
+
+def ignored_groups(labelled: Items, target: Target) -> bool:
+    """Whether groups are too thinly audited to undo unequal chances, and need not be told apart.
+
+    They need not if the user's weights give the chances, or if no group had a quota of labels.
+    """
+    n_strata, n_cells = labelled.shape[1], np.count_nonzero(target.tally.items)
+
+    def is_thin(expansion: Floats) -> bool:
+        return bool(expansion.sum() ** 2 < _THIN_CELL * n_cells * (expansion @ expansion))
+
+    if labelled.expansion is not None:
+        return is_thin(labelled.expansion)
+    whole, drawn = target.pooled(n_strata), labelled.pooled(n_strata)
+    (items,), steps = whole.folds, find_steps(drawn, whole)
+    levels, cells = np.ones(len(items.outputs)) if steps is None else steps(items), items.cells
+    labels = np.bincount(drawn.cells, minlength=cells.max(initial=-1) + 1)
+    rates = ratio(labels, np.bincount(cells, levels))
+    own = rates[drawn.cells] * (1 if steps is None else steps(drawn))
+    # Akaike's criterion, against one chance for all.
+    gain = 2 * np.log(own * ratio(len(cells), len(own))).sum() - 2 * len(rates)
+    if gain < _LEAST_DEVIANCE or not is_thin(1 / own):
+        return False
+    # Quotas make the groups' numbers of labels either more or less even than chance would.
+    chances, groups = rates[cells] * levels, target.folds[0].block_of_item // n_strata
+    due, noise = np.bincount(groups, chances), np.bincount(groups, chances * (1 - chances).clip(0))
+    seen = np.bincount(labelled.block_of_item // n_strata, minlength=len(due))
+    excess = ((seen - due) ** 2).sum() - noise.sum()
+    return bool(abs(excess) < _MOST_DEVIATIONS * np.sqrt((noise + 2 * noise**2).sum()))
+
+
+def find_steps(labelled: Items, target: Target) -> Steps | None:
+    """None if the scores show no sign of unequal chances."""
+    if labelled.scores is None or len(labelled.outputs) < _FEWEST_LABELS:
+        return None
     items = target.tally.items
     labels = np.bincount(labelled.cells, minlength=items.size).reshape(items.shape)
     # The library's samplers follow the doubt, and people's follow the score.
@@ -82,8 +149,8 @@ def weigh_by_chances(sample: LabelledSample, labelled: Items, target: Target) ->
     rates = ratio(labels, items).ravel()
     # The labels of one cluster have like scores, and may have been drawn as one.
     together = 1.0
-    if sample.clusters is not None:
-        sizes = np.bincount(sample.clusters)
+    if labelled.clusters is not None:
+        sizes = np.bincount(labelled.clusters)
         together = sizes @ sizes / sizes.sum()
 
     found = []
@@ -93,13 +160,12 @@ def weigh_by_chances(sample: LabelledSample, labelled: Items, target: Target) ->
         found.append((*_segment(seen / together, due / together, scale.lines), scale))
     gain, steps, scale = max(found, key=lambda candidate: candidate[0])
     if not gain:
-        return sample
+        return None
 
     tabulate = partial(_tabulate, scale, steps)
     table, weights = target.add_up(tabulate)
     levels = _levels(tabulate(labelled)[0], table, scale.n_lines)
-    own = levels[labelled.outputs * (scale.n_lines > 1), steps[scale.bins(labelled)]]
-    return replace(sample, expansion=1 / own, left_out=(weights * (levels == 0)).sum(axis=3))
+    return Steps(scale, steps, levels, (weights * (levels == 0)).sum(axis=3))
 
 
 def _due(scales: Sequence[_Scale], rates: Floats, items: Items) -> Sums:
@@ -129,7 +195,7 @@ def _segment(seen: Floats, due: Floats, lines: Indices) -> tuple[float, Indices]
 
 def _fit(sums: Floats) -> Floats:
     """Twice the Poisson log-likelihood of labels (seen, due) at their own rate, less a constant."""
-    return 2 * xlogy(sums[0], ratio(*sums, 1.0))
+    return 2 * xlogy(sums[0], ratio(sums[0], sums[1], 1.0))
 
 
 def _tabulate(scale: _Scale, steps: Indices, items: Items) -> Sums:

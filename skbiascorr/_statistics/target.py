@@ -26,6 +26,7 @@ class Items:
     clusters: Indices | None = None
     truth: Indices | None = None  # the class of each audited item, and -1 for the others
     raw_scores: Floats | None = None  # the classifier's own, beside an audit
+    recalibrated: Floats | None = None  # the same as the test set maps them
     expansion: Floats | None = None  # 1 / an audited item's chance, if the user gave it
 
     @property
@@ -97,7 +98,6 @@ class Tally(NamedTuple):
 
     @classmethod
     def of_counts(cls, counts: Floats, item_size: float) -> "Tally":
-        counts = counts[:, None, :]
         nothing = counts[..., :0]
         return cls(counts * item_size, counts, counts * item_size**2, nothing, nothing)
 
@@ -148,6 +148,8 @@ class Target:
     pool_sizes: Floats | None = (
         None  # (strata, classes), if it was drawn from so many, with repeats
     )
+    positions: Indices | None = None  # of the items among those given, if a mask hid some
+    of_areas: bool = False  # so that its items are only notional
 
     @classmethod
     def of_items(cls, source: Source) -> "Target":
@@ -183,4 +185,9 @@ class Target:
         """The same items as one group, whose blocks are dealt in turn into `n_strata` strata."""
         n_rounds = self.tally.counts[..., 0].size // n_strata
         sums = (part.reshape(n_rounds, 1, n_strata, part.shape[-1]).sum(0) for part in self.tally)
-        return Target(Tally(*sums), self.source and self.source.pooled(n_strata))
+        return Target(
+            Tally(*sums),
+            self.source and self.source.pooled(n_strata),
+            of_areas=self.of_areas,
+            positions=self.positions,
+        )

@@ -26,11 +26,12 @@ def relative_chances(doubts: Floats, groups: Indices) -> Floats:
     return np.maximum(chances, _LEAST_CHANCE)
 
 
-def output_doubts(outputs: Indices, groups: Indices, doubts: Floats | None) -> Floats:
-    """One doubt for all the items of an output, where no error model is known.
+def output_chances(outputs: Indices, groups: Indices, doubts: Floats | None) -> Floats:
+    """One chance for all the items of an output, where no error model is known.
 
     Every output is taken to hold as many errors, so that a rare one is wrong more often. Scores
-    that may not be calibrated get half the say.
+    that may not be calibrated get half the say. All that is a guess, so it is mixed equally with
+    an even chance.
     """
     cells, owners = _cells(outputs, groups)
     sizes = np.bincount(cells)
@@ -39,14 +40,27 @@ def output_doubts(outputs: Indices, groups: Indices, doubts: Floats | None) -> F
     variances = 2 * errors * (1 - errors)
     if doubts is not None:
         variances = (variances + np.bincount(cells, doubts**2) / sizes) / 2
-    return np.sqrt(variances)[cells]
+    return (1 + relative_chances(np.sqrt(variances)[cells], groups)) / 2
 
 
-def share_labels(
-    groups: Indices, chances: Floats, labelled: Flags, n_items: int, rng: np.random.Generator
-) -> Indices:
-    """How many more labels each group gets, of `n_items` in all."""
-    return _quotas(groups, np.zeros(groups.max() + 1, np.intp), chances, labelled, n_items, rng)[0]
+def guided_audit(
+    outputs: Indices,
+    groups: Indices,
+    doubts: Floats,
+    confidence: Floats,
+    labelled: Flags,
+    n_items: int,
+    rng: np.random.Generator,
+) -> Flags:
+    """Mark `n_items` more over all groups, mostly where the doubts are greatest."""
+    chances, owners = (
+        relative_chances(doubts, np.zeros_like(groups)),
+        np.zeros(groups.max() + 1, int),
+    )
+    quotas = (
+        _quotas(groups, owners, chances, labelled, n_items, rng)[0] if groups.any() else n_items
+    )
+    return draw_audit(outputs, groups, chances, confidence, labelled, quotas, rng)
 
 
 def draw_audit(
@@ -131,18 +145,3 @@ def _ranks(groups: Indices, *keys: Floats) -> Indices:
     ranks = np.empty(len(groups), np.intp)
     ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(counts) - counts, counts)
     return ranks
-
-
-def guided_audit(
-    outputs: Indices,
-    groups: Indices,
-    doubts: Floats,
-    confidence: Floats,
-    labelled: Flags,
-    n_items: int,
-    rng: np.random.Generator,
-) -> Flags:
-    """Mark `n_items` more over all groups, where the doubts are greatest."""
-    chances = relative_chances(doubts, np.zeros_like(groups))
-    quotas = share_labels(groups, chances, labelled, n_items, rng) if groups.any() else n_items
-    return draw_audit(outputs, groups, chances, confidence, labelled, quotas, rng)

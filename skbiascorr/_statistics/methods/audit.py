@@ -16,8 +16,11 @@ _UNSEEN_ERRORS = 0.5  # added to an audit's variance, as Jeffreys's prior adds t
 
 
 def without_labels(target: Target) -> Target:
+    """The target as the test set's own method takes it."""
     (items,) = target.folds
-    return replace(target, source=InMemoryItems([replace(items, truth=None)]))
+    scores = items.raw_scores if items.recalibrated is None else items.recalibrated
+    source = InMemoryItems([replace(items, truth=None, scores=scores)])
+    return replace(target, tally=Target.of_items(source).tally, source=source)
 
 
 def with_scores(target: Target, guide: Estimate | None) -> Target:

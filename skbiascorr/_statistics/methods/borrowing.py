@@ -1,5 +1,6 @@
 """Fit the mixed model of natural groups to the labels that each design has."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,9 @@ class Keyed(NamedTuple):
 def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     """`sample` is the audited part of the target, with its groups and strata."""
     (items,), (n_groups, n_strata, n_outputs) = target.folds, target.tally.counts.shape
+    given, drawn = sample, _as_drawn(sample)
+    # The model allows for chances that follow the scores, but not for those of the user's design.
+    sample = given if items.expansion is None else drawn
     assert sample.groups is not None
     reference = learn_reference(sample, n_strata, calibrated=False)
     groups, kinds = np.divmod(items.cells, n_strata * n_outputs)
@@ -71,13 +75,16 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
 
     # An audit that reaches every kind of a group is post-stratified, which undoes the preference
     # of `select_audit` for rare outputs. That function draws evenly where it cannot reach them all.
-    labelled = _table(sample.groups, labelled_kinds, (n_groups, n_strata * n_outputs), sample.mass)
-    labelled = labelled.reshape(n_groups, n_strata, n_outputs)
-    rest = np.maximum(target.tally.counts - labelled, 0)
+    shape = n_groups, n_strata * n_outputs
+    known, labelled = (
+        _table(sample.groups, labelled_kinds, shape, own.mass).reshape(items.shape)
+        for own in (given, drawn)
+    )
+    rest = np.maximum(target.tally.counts - known, 0)
     even = ratio(rest.sum(axis=2, keepdims=True), labelled.sum(axis=2, keepdims=True))
     complete = ((labelled > 0) | (rest == 0)).all(axis=2, keepdims=True)
     expansion = np.where(complete, ratio(rest, labelled), even).reshape(n_groups, -1)
-    expanded = _expanded(rows, sample, expansion[sample.groups, labelled_kinds], clustering)
+    expanded = _expanded(rows, drawn, expansion[sample.groups, labelled_kinds], clustering)
     own = OwnLabels(sample.classes, expanded, effects)
     return _described(
         NaturalGroups(target, reference, effects, _labels(sample), own, clustering), model
@@ -126,6 +133,14 @@ def assume_typical(sample: LabelledSample, target: Target, misfit: Misfit) -> Na
     context = group_context(*_cells(sample, target, reference, rows)[1:])
     severity = misfit.severity(target.output_counts.sum(axis=1) / target.tally.item_size[:, 0])
     return NaturalGroups(target, reference, typical_effects(context, severity), _labels(sample))
+
+
+def _as_drawn(sample: LabelledSample) -> LabelledSample:
+    """An audit whose weights hold its expansion, scaled to a mean of 1 in each group."""
+    if sample.expansion is None or sample.groups is None:
+        return sample
+    means = ratio(np.bincount(sample.groups, sample.expansion), np.bincount(sample.groups))
+    return replace(sample, weights=sample.mass * sample.expansion / means[sample.groups])
 
 
 def _matched_labels(

@@ -11,6 +11,7 @@ from ..drift import TYPICAL_CORRELATION
 from ..groups.context import drawn_by_quota
 from ..limits import Z_95
 from ..samples import LabelledSample
+from ..sampling_chances import ignored_groups
 from ..target import Target
 from .audit import audit, labelled_items, with_scores, without_labels
 from .borrowing import assume_typical, use_keys
@@ -33,6 +34,11 @@ class Settings(NamedTuple):
     same_error_rates: bool = False
     pool_groups: bool = True
     has_test_set: bool = True  # or else a prior stands in for it
+
+    @property
+    def samples_target(self) -> bool:
+        """Whether the test set is an audit of the target, which needs no item of every class."""
+        return self.from_target and self.method == "reclassification"
 
 
 def correct(
@@ -61,7 +67,9 @@ def correct(
             misfit = estimate.misfit(exact=True)
             assert misfit is not None
             typical = assume_typical(sample, target, misfit)
-            estimate = Hedged(estimate, typical, doubt, doubt, settings.automatic)
+            estimate = Hedged(
+                estimate, typical, doubt, doubt, settings.automatic, _shortfall(estimate, target)
+            )
             estimate.drifted = doubt > 0
         estimate.assumption = "typical groups" if varies else "same rates"
     estimate.test_set, estimate.target, estimate.method = test_set, target, method
@@ -84,7 +92,8 @@ def _with_audit(
     target = with_scores(grouped, unaudited if is_informed and not pools else None)
     if pooled:  # the groups may have been audited at different rates, so they become strata
         unaudited = correct(test_set, unlabelled, settings, pooled)
-        target = target.pooled(n_groups * n_strata)
+        as_one = n_groups > 1 and ignored_groups(labelled_items(target), target)
+        target = target.pooled(n_strata if as_one else n_groups * n_strata)
     estimate = audit(target, unaudited, pools, is_informed)
     estimate.test_set, estimate.target, estimate.method = test_set, target, "audit"
     return estimate
@@ -108,6 +117,18 @@ def _doubt(estimate: Estimate, together: bool) -> Floats:
         if not (doubt := misfit.doubt(together)).any():
             break
     return doubt
+
+
+def _shortfall(estimate: Estimate, target: Target) -> Floats | float:
+    """How surely each class is output less often than the others' errors alone would give.
+
+    That is all the drift that a square table of labels can show. It is no sign that the class is
+    larger, though reclassification would make it so. Scores show drift in their own right.
+    """
+    if target.has_scores:
+        return 0.0
+    counts, unit = estimate.output_counts[:, : estimate.sizes.shape[1]], estimate.item_size
+    return np.clip(-estimate.unconstrained / np.sqrt(unit * (counts + unit)), 0, 1)
 
 
 def _has_usable_keys(sample: LabelledSample, has_groups: bool, settings: Settings) -> bool:
@@ -138,10 +159,11 @@ def _with_keys(
     if target is not grouped:
         inverted = _apply(method, sample, target, settings, variation)
     doubt = contrast_doubt = np.maximum(_doubt(inverted, together=True), is_worse)
+    shortfall = _shortfall(inverted, target) * (not is_worse)
     if target.matches is not None:
-        doubt = np.maximum(doubt, is_odd)
+        doubt, shortfall = np.maximum(doubt, is_odd), shortfall * (target.matches < 0)[:, None]
         contrast_doubt = np.maximum(doubt, target.matches >= 0)
-    hedged = Hedged(inverted, estimate, doubt, contrast_doubt, moves=True)
+    hedged = Hedged(inverted, estimate, doubt, contrast_doubt, True, shortfall)
     hedged.assumption = "keys" if is_worse else "keys, same rates"
     return hedged
 

@@ -56,7 +56,8 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats, sizes: Flo
         return np.bincount(owners, values, n_samples).astype(float)
 
     items = by_cell(sample.counts)
-    lifts, unlabelled, heaviest = np.ones(len(cells)), 1.0, np.ones((n_cells, 1))
+    lifts, heaviest = np.ones(len(cells)), np.ones((n_cells, 1))
+    unlabelled: Floats | float = 1.0
     if sample.expansion is not None:
         expansion = sample.expansion / by_cell(sample.expansion)[cells, 0]
         lifts = expansion / by_cell(expansion**2)[cells, 0]
