@@ -12,7 +12,8 @@ TARGET_SIZE = 20_000
 LONGEST_QUEUE = 5 * TARGET_SIZE
 N_STRATA = 3
 ITEMS_A_GROUP = 50
-MOST_GROUPS = 2_000
+MOST_GROUPS = 1_000
+GUESS_STEP = 0.05
 
 
 class ItemStudy:
@@ -45,13 +46,30 @@ class ItemStudy:
     def model(self, numbers: np.ndarray) -> ErrorModel:
         rows = np.concatenate([queue[:n] for queue, n in zip(self.queues, numbers, strict=True)])
         test_set = "from_target" if self.form == "from target" else "separate"
-        return learn(self.case.classes[rows], self.inputs[rows], test_set, strata=self.strata(rows))
+        options = {"strata": self.strata(rows), "labels": np.arange(self.case.n_classes)}
+        return learn(self.case.classes[rows], self.inputs[rows], test_set, **options)
 
     def strata(self, rows: np.ndarray) -> np.ndarray | None:
         return self.case.groups[rows] if self.case.n_groups > 1 else None
 
-    def follow(self, plan: LabellingPlan, part: float = 1.0) -> ErrorModel:
-        return self.model((plan.current + np.ceil(part * plan.additional).astype(int)).ravel())
+    def guess(self) -> ErrorModel:
+        """The classifier's true rates on this target, as one would round them."""
+        table = np.zeros((self.case.n_classes,) * 2)
+        np.add.at(table, (self.case.classes[self.target], self.case.outputs[self.target]), 1)
+        by_output = self.form == "from target"
+        table = table.T if by_output else table
+        table += np.diag(~table.any(axis=1))  # an output that the target lacks
+        rates = table / table.sum(axis=1, keepdims=True)
+        errors, own = rates * (1 - np.eye(len(rates))), np.arange(len(rates))
+        accuracy = (rates.diagonal() / GUESS_STEP).round() * GUESS_STEP
+        rates = errors * ((1 - accuracy) / np.maximum(errors.sum(axis=1), 1e-12))[:, None]
+        rates[own, own] = accuracy
+        rows, test_set = ("predicted", "from_target") if by_output else ("true", "separate")
+        return ErrorModel.from_error_rates(rates, 0, rows=rows, test_set=test_set)
+
+    def follow(self, plan: LabellingPlan, in_part: bool = False) -> ErrorModel:
+        additional = -(-plan.additional // 2) if in_part else plan.additional
+        return self.model((plan.current + additional).ravel())
 
     def width(self, model: ErrorModel) -> float:
         result = model.quantify(self.inputs[self.target], strata=self.strata(self.target))
@@ -85,17 +103,18 @@ class GroupStudy:
         keys = np.arange(len(rows)) // ITEMS_A_GROUP
         return learn(self.case.classes[rows], self.case.inputs[rows], "separate", by=keys)
 
-    def follow(self, plan: LabellingPlan, part: float = 1.0) -> ErrorModel:
-        return self.pilot(plan.current_groups + int(np.ceil(part * plan.additional_groups)))
+    def follow(self, plan: LabellingPlan, in_part: bool = False) -> ErrorModel:
+        more = plan.first_groups if in_part else plan.additional_groups
+        return self.pilot(plan.current_groups + more)
 
     def width(self, model: ErrorModel) -> float:
         result = model.quantify(self.case.inputs[self.target])
         return np.ptp(result.confidence_intervals(), axis=1).max()
 
 
-def learn(classes: np.ndarray, inputs: np.ndarray, test_set: str, **keys) -> ErrorModel:
+def learn(classes: np.ndarray, inputs: np.ndarray, test_set: str, **options) -> ErrorModel:
     build = ErrorModel.from_predictions if inputs.ndim == 1 else ErrorModel.from_probabilities
-    return build(classes, inputs, test_set=test_set, **keys)
+    return build(classes, inputs, test_set=test_set, **options)
 
 
 def without_strata(pool: Pool) -> Case:

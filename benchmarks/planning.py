@@ -16,13 +16,15 @@ from _group_cases import Case, load_cases
 from _planning_studies import GroupStudy, ItemStudy, with_strata, without_strata
 from _simulated import show
 
-from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning, LabellingPlan
+from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
 
 TOLERANCE = 0.15
 PILOTS = (50, 200)  # items a class
 PILOT_GROUPS = (5, 20)
 FORMS = ("labels", "probabilities", "from target")
-MOST_BATCHES = 6
+MOST_BATCHES = 8
+GUESSED_BUDGET = 200  # items a class; a plan from a guess is asked for the width that these give
+ABOVE_ROUNDING = 1 + 1e-9  # keeps a width reachable where labels can remove nothing
 FEWEST_GROUPS = 10  # of a case, from which to draw more
 HALVES = {"tuning": "tuning", "held-out": "confirmation"}  # as the two loaders name them
 
@@ -33,37 +35,39 @@ def seeded(case: Case, *numbers: int) -> np.random.Generator:
     return np.random.default_rng([zlib.crc32(case.name.encode()), *numbers])
 
 
-def as_advised(study: Study, plan: LabellingPlan, width: float) -> tuple[ErrorModel, int]:
-    """Add half and plan again for as long as the plan says so. Also counts the batches."""
-    for batches in range(1, MOST_BATCHES + 1):
-        if not plan.is_provisional or batches == MOST_BATCHES:
-            break
-        model = study.follow(plan, 0.5)
+def outcome(
+    study: Study, model: ErrorModel, asked: float, compare: bool = False
+) -> dict[str, float]:
+    """Follow a plan at once, and also by adding a part and planning again while it says so."""
+    first = plan = model.plan_labels(study.sizes, width=asked, **study.goal)
+    is_refused, batches = False, 1
+    while plan.is_provisional and batches < MOST_BATCHES and not is_refused:
+        model = study.follow(plan, in_part=True)
         try:
-            plan = model.plan_labels(study.sizes, width=width, **study.goal)
+            plan = model.plan_labels(study.sizes, width=asked, **study.goal)
+            batches += plan.total > 0
         except ValueError:  # more labels showed that the width is out of reach, so labelling stops
-            return model, batches
-    return study.follow(plan), batches
+            is_refused = True
+    final = model if is_refused else study.follow(plan)
+    width = study.width(final)
+    row = {
+        "at once": study.width(study.follow(first)) / asked,
+        "as advised": width / asked,
+        "refused": is_refused,
+        "batches": batches,
+    }
+    if compare:
+        labels, already = final.confusion_matrix.sum(), first.current.sum()
+        row["labels"] = (labels - already) / max(study.even_split(width, labels) - already, 1)
+    return row
 
 
 def trial(study: Study, model: ErrorModel, compare: bool = False) -> dict[str, float]:
     """Ask for a width that leaves a quarter of the squared width that labels can remove."""
     start = model.plan_labels(study.sizes, budget=0, **study.goal)
-    asked = float(np.sqrt((3 * start.narrowest_width**2 + start.current_width**2) / 4))
-    plan = model.plan_labels(study.sizes, width=asked * (1 + 1e-9), **study.goal)
-    final, batches = as_advised(study, plan, asked)
-    width = study.width(final)
-    row = {
-        "asked": asked / start.current_width,
-        "unlabelled": study.width(model) / asked,
-        "at once": study.width(study.follow(plan)) / asked,
-        "as advised": width / asked,
-        "batches": batches,
-    }
-    if compare:
-        labels, already = final.confusion_matrix.sum(), plan.current.sum()
-        row["labels"] = (labels - already) / max(study.even_split(width, labels) - already, 1)
-    return row
+    squares = start.narrowest_width**2, start.current_width**2
+    asked = float(np.sqrt(np.average(squares, weights=(3, 1)))) * ABOVE_ROUNDING
+    return {"before": study.width(model) / asked, **outcome(study, model, asked, compare)}
 
 
 def item_trials(name: str, cases: list[Case], repeats: int) -> Iterator[dict]:
@@ -76,7 +80,15 @@ def item_trials(name: str, cases: list[Case], repeats: int) -> Iterator[dict]:
             goal = {"classes": [int(rng.integers(case.n_classes))]}
         study = ItemStudy(case, form, rng, **goal)
         row = trial(study, study.pilot(pilot), compare=repeat == 0)
-        yield {"plan": name, "input": form, "pilot": pilot, "case": case.name, **row}
+        yield {"input": form, "pilot": pilot, **row}
+
+
+def guess_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
+    for form, case, repeat in product(("labels", "from target"), cases, range(repeats)):
+        study = ItemStudy(case, form, seeded(case, repeat))
+        model = study.guess()
+        asked = model.plan_labels(study.sizes, budget=GUESSED_BUDGET * case.n_classes).width
+        yield {"input": form, "pilot": 0, **outcome(study, model, asked)}
 
 
 def group_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
@@ -84,7 +96,7 @@ def group_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
         study = GroupStudy(case, seeded(case, pilot, repeat))
         if len(np.unique(case.classes[study.queue[:pilot]])) == case.n_classes:
             row = trial(study, study.pilot(pilot))
-            yield {"plan": "groups", "input": "keys", "pilot": pilot, "case": case.name, **row}
+            yield {"input": "keys", "pilot": pilot, **row}
 
 
 def within(ratios: pd.Series) -> float:
@@ -97,11 +109,11 @@ def summarise(trials: Iterator[dict]) -> list[dict]:
             "input": form,
             "pilot": pilot,
             "runs": len(runs),
-            "asked / before": runs["asked"].median(),
-            "within, no labels": within(runs["unlabelled"]),
+            "before": runs["before"].median() if "before" in runs else np.nan,
             "within, at once": within(runs["at once"]),
             "within, as advised": within(runs["as advised"]),
             "too wide": (runs["as advised"] > 1 + TOLERANCE).mean(),
+            "refused later": runs["refused"].mean(),
             "median": runs["as advised"].median(),
             "batches": runs["batches"].mean(),
             "labels / even split": runs["labels"].median() if "labels" in runs else np.nan,
@@ -111,7 +123,7 @@ def summarise(trials: Iterator[dict]) -> list[dict]:
 
 
 def main() -> None:
-    plans = ("plain", "one class", "relative", "strata", "groups")
+    plans = ("plain", "one class", "relative", "strata", "guess", "groups")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--part", choices=HALVES, default="held-out")
@@ -127,6 +139,8 @@ def main() -> None:
     for name in options.plans:
         if name == "groups":
             trials = group_trials([c for c in cases if c.n_groups >= FEWEST_GROUPS], repeats)
+        elif name == "guess":
+            trials = guess_trials(pools, options.repeats)
         elif name == "strata":
             trials = item_trials(name, list(map(with_strata, cases)), repeats)
         else:

@@ -22,11 +22,13 @@ from .._statistics.methods.correct import Settings, correct
 from .._statistics.methods.estimate import Estimate
 from .._statistics.samples import LabelledSample
 from .._statistics.target import Target
+from .counted_target import PIXELS
 from .expected_sizes import read_expected_sizes
 from .output_encoder import OutputEncoder
 
 _FAIR_MARGIN = 1.25  # over the narrowest width; the labels needed soar closer to it
 _ROUNDING = 1e-6  # of an item
+_FEWEST = 2  # labels in place of a guess, since one shows no spread
 
 
 def plan_labels(
@@ -35,11 +37,15 @@ def plan_labels(
     settings: Settings,
     expected_sizes: Any,
     goal: Goal,
+    are_areas: bool,
 ) -> LabellingPlan:
     # Reclassification splits each output, so its precision rests on each output's labels.
     by_output = settings.method == "reclassification"
-    strata, sizes = read_expected_sizes(expected_sizes, encoder, by_output)
-    problem = _Problem(encoder, settings, goal, strata, Forecast(sample, sizes, by_output))
+    labels = encoder.outputs if by_output else encoder.classes
+    strata, sizes = read_expected_sizes(expected_sizes, labels, encoder, are_areas)
+    item_size = sizes.sum() / PIXELS if are_areas else 1.0
+    forecast = Forecast(sample, sizes / item_size, by_output)
+    problem = _Problem(encoder, settings, goal, labels, strata, are_areas, item_size, forecast)
     problem.check_labelled()
     return _plan_groups(problem) if problem.is_new_group else _plan_items(problem)
 
@@ -51,12 +57,11 @@ class _Problem:
     encoder: OutputEncoder
     settings: Settings
     goal: Goal
+    labels: Labels  # the classes or outputs that items are picked by
     strata: Groups | None
+    are_areas: bool
+    item_size: float  # in the units of the user's sizes
     forecast: Forecast
-
-    @property
-    def labels(self) -> Labels:
-        return self.encoder.outputs if self.forecast.by_output else self.encoder.classes
 
     @property
     def is_new_group(self) -> bool:
@@ -74,8 +79,8 @@ class _Problem:
         return float(self.widths(test_set).max())
 
     def check_labelled(self) -> None:
-        sizes = self.forecast.sizes
-        is_unknown = sizes.any(axis=0) & ~self.forecast.current.reshape(sizes.shape).any(axis=0)
+        sizes, has_rates = self.forecast.sizes, (self.forecast.current > 0) | self.forecast.is_guess
+        is_unknown = sizes.any(axis=0) & ~has_rates.reshape(sizes.shape).any(axis=0)
         if is_unknown.any():
             raise ValueError(
                 f"The test set has no item with the output {show(self.labels[is_unknown].tolist())}"
@@ -95,8 +100,10 @@ class _Problem:
         return LabellingPlan(
             by="output" if forecast.by_output else "class",
             labels=self.labels.copy(),
-            expected_sizes=forecast.sizes.reshape(shape),
-            current=forecast.current.astype(np.int64).reshape(shape),
+            expected_sizes=self.item_size * forecast.sizes.reshape(shape),
+            current=(forecast.current * (forecast.current < ENDLESS))
+            .astype(np.int64)
+            .reshape(shape),
             additional=additional.astype(np.int64).reshape(shape),
             width=width,
             current_width=now,
@@ -104,6 +111,7 @@ class _Problem:
             confidence_level=goal.confidence_level,
             classes=goal.classes,
             relative=goal.relative,
+            areas=self.are_areas,
             _groups=self.strata,
         )
 
@@ -113,9 +121,11 @@ class _Problem:
         """Say why `subject` cannot give the goal's width, and the `cost` of one that it can."""
         goal = self.goal
         assert goal.width is not None
-        asked = f"{100 * goal.width:g}% of its class" if goal.relative else f"{goal.width:,g} items"
+        in_items = not (goal.relative or self.are_areas)
+        asked = f"{100 * goal.width:g}% of its class" if goal.relative else f"{goal.width:,g}"
+        asked += " items" if in_items else ""
         start = f"No {subject} can bring the widest interval down to {asked}: "
-        left = format_width(narrowest, goal.relative)
+        left = format_width(narrowest, goal.relative, self.are_areas)
         confounded = self._estimate(self.forecast.sample).confounded
         if confounded[goal.chosen].any():
             return ValueError(
@@ -124,9 +134,9 @@ class _Problem:
                 f"which leaves {left}. Merge those classes, or improve the classifier."
             )
         fair = _FAIR_MARGIN * narrowest
-        fair = float(f"{fair:.2g}") if goal.relative else float(np.ceil(fair))
+        fair = float(np.ceil(fair) if in_items else f"{fair:.2g}")
         advice = f"Ask for more than that: width={fair:.15g} takes {cost(fair)}."
-        if goal.width < 1 and not goal.relative:
+        if goal.width < 1 and in_items:
             advice = f"width is in items, not a share, unless relative=True. {advice}"
         return ValueError(
             f"{start}{cause} leave {left}. {advice} "
@@ -145,24 +155,33 @@ class _Problem:
 
     @cached_property
     def _units(self) -> Floats:
-        return self.goal.units(self.forecast.class_sizes)
+        units = self.goal.units(self.forecast.class_sizes)
+        return units if self.goal.relative else units / self.item_size
 
 
 def _plan_items(problem: _Problem) -> LabellingPlan:
     forecast, goal, current = problem.forecast, problem.goal, problem.forecast.current
     z = normal_quantile(goal.confidence_level)
+    most = _most_labels(problem)
+    least = np.where(forecast.is_guess, np.minimum(_FEWEST, most), current)
     planner = Planner(
         lambda numbers: problem.widths(forecast.test_set(numbers)),
         lambda numbers: LabelNoise.near(forecast, numbers, goal.chosen, z),
-        current,
-        _most_labels(problem),
+        least,
+        most,
         forecast.sizes.ravel(),
     )
-    now, narrowest = problem.widest(forecast.sample), float(planner.narrowest.max())
+    now = np.inf if forecast.is_guess.any() else problem.widest(forecast.sample)
+    narrowest, required = float(planner.narrowest.max()), (least - current).sum()
     if goal.budget == 0 or (goal.width is not None and now <= goal.width):
         return problem.plan(0 * current, now, now, narrowest)
     if goal.budget is not None:
-        numbers = planner.for_budget(goal.budget)
+        if goal.budget < required:
+            raise ValueError(
+                f"budget must be at least {required:,.0f}, as each guessed row of rates needs "
+                f"{_FEWEST} labels before there is any interval."
+            )
+        numbers = planner.for_budget(goal.budget - required)
     elif goal.width is not None and goal.width > narrowest:
         numbers = planner.for_width(goal.width)
     else:
@@ -179,13 +198,13 @@ def _most_labels(problem: _Problem) -> Floats:
     forecast = problem.forecast
     sizes, current = forecast.sizes.ravel(), forecast.current
     if not (forecast.by_output and problem.settings.from_target):
-        return np.where((current > 0) | (sizes > 0), ENDLESS, 0)
-    most = np.floor(sizes + _ROUNDING)
+        return np.where((current > 0) | forecast.is_guess | (sizes > 0), ENDLESS, 0)
+    most = np.where(current < ENDLESS, np.floor(sizes + _ROUNDING), ENDLESS)
     if (is_short := most < current).any():
         raise ValueError(
             f"expected_sizes has fewer items of {problem.name_kinds(is_short)} than the test set "
-            "that was drawn from them. Give the whole target's count of each output, or use "
-            'test_set="separate" for another target.'
+            "that was drawn from them. Give the whole target's count of each output, pass "
+            'areas=True for areas, or use test_set="separate" for another target.'
         )
     return most
 

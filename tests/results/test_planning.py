@@ -123,7 +123,7 @@ def test_sizes_are_matched_by_label_and_need_not_be_whole(container):
         (SIZES, {"budget": 5, "confidence_level": 95}, "0.95"),
         ([0.5, 0.3, 0.2], {"budget": 5}, "Multiply shares"),
         ([100, 200], {"budget": 5}, "one number for each"),
-        ([100, -1, 5], {"budget": 5}, "not negative"),
+        ([100, -1, 5], {"budget": 5}, "1 negative value"),
         ({"d": 100}, {"budget": 5}, "'d'"),
     ],
 )

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices, ratio
+from ..arrays import Flags, Floats, Indices, ratio
 from ..samples import LabelledSample
 from ..target import Items, Source, Sums, Tally, Target
 
@@ -28,8 +28,16 @@ class Forecast:
 
     @cached_property
     def current(self) -> Floats:
-        """The test items of each kind."""
+        """The test items of each kind: none behind a guess, and `ENDLESS` behind exact rates."""
+        stated = self.sample.stated
+        if stated is not None and stated.by_output == self.by_output:
+            return np.minimum(stated.sizes, ENDLESS)
         return self._sum_kinds(self.sample, self.sample.counts)
+
+    @cached_property
+    def is_guess(self) -> Flags:
+        """The kinds that have rates, but no items behind them."""
+        return (self.current == 0) & (self._sum_kinds(self.sample, self.sample.counts) > 0)
 
     @cached_property
     def template(self) -> LabelledSample:
@@ -74,10 +82,10 @@ class Forecast:
     def test_set(self, numbers: Floats) -> LabelledSample:
         """A test set like this one, with `numbers` items of each kind."""
         template = self.template
-        growth = self._growth(numbers, template.counts)
         if self.by_output or template.strata is not None:
+            growth = self._growth(numbers, template.counts)
             return replace(template, counts=template.counts * growth).select(growth > 0)
-        growth = ratio(numbers, self.current)
+        growth = numbers / np.maximum(self.current, 1)  # a guess is kept as one item
         return replace(template, worth=template.sizes * growth, trust=faded(template.trust, growth))
 
     @cached_property

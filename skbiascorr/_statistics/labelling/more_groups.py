@@ -13,6 +13,9 @@ from .forecast import Forecast, faded, take_rows
 
 _MANY_GROUPS = 200  # from here on, a squared width is close to a line in 1 / groups
 _FEWEST_FITS = 3  # so that the line does not start at the test set itself
+# The shared parameters take up about this many groups' differences, which copies then seem to
+# confirm. Real further groups gain that much less than copies do.
+_FITTED_GROUPS = 2
 _TILTING_STEPS = 8  # at most; a weak classifier's estimate never gets to some sizes
 _SMALL_SHARE = 0.01  # of the target, below which a class's size need not be matched closely
 _NEAR_ENOUGH = 0.02  # in log sizes: closer than anyone can guess them
@@ -42,7 +45,9 @@ class GroupCurve:
         # steeper fall than the line's is a change of method, which does not go on.
         gain = np.clip(squares[-2] - squares[-1], 0, max(squares[-3] - squares[-2], 0) / 2)
         limit = max(squares[-1] - gain, 0)
-        return cls(np.append(n_groups * copies, np.inf), np.sqrt(np.append(squares, limit)))
+        squares = np.append(squares, limit)
+        squares += _FITTED_GROUPS / (_FITTED_GROUPS + n_groups) * (squares[0] - squares)
+        return cls(np.append(n_groups * copies, np.inf), np.sqrt(squares))
 
     def width(self, groups: float) -> float:
         return float(np.sqrt(np.interp(-1 / groups, -1 / self.groups, self.widths**2)))

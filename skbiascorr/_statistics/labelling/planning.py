@@ -42,7 +42,7 @@ class Planner:
 
     widths: Callable[[Floats], Floats]  # of each interval that counts, given those numbers
     noise_near: Callable[[Floats], LabelNoise]
-    least: Floats  # what is labelled already
+    least: Floats  # what is labelled already, or must be
     most: Floats
     sizes: Floats  # the target's items of each kind
 
@@ -56,7 +56,7 @@ class Planner:
         def scaled(outline: _Outline, split: Floats) -> Floats:
             return split * self._reach(split, lambda n: outline(n).max() <= width**2)
 
-        split = self._first_split(self.least.sum())
+        split = self._first_split(self.least[self.least < self.most].sum())
         for step in _STEPS:
             before = self._numbers(split)
             outline = self._outline(before, self.widths(before))
