@@ -14,7 +14,7 @@ from .._statistics.target import Tally, Target
 from .output_encoder import OutputEncoder
 from .target import check_strata, read_blocks
 
-_PIXELS = 1e12  # that areas are made of: so many that they add no noise of their own
+PIXELS = 1e12  # that areas are made of: so many that they add no noise of their own
 _AREAS_ADVICE = "For areas or shares of a map, use quantify_areas."
 
 
@@ -28,7 +28,7 @@ def assemble_counts(
 
 def assemble_areas(areas: Any, encoder: OutputEncoder, strata: Any) -> tuple[Groups | None, Target]:
     groups, table = _read_blocks(areas, encoder, strata, "areas")
-    pixel = (table.sum() or 1) / _PIXELS
+    pixel = (table.sum() or 1) / PIXELS
     tally = Tally.of_counts(table / pixel, pixel)._replace(counts=table)
     return groups, Target(tally, matches=encoder.match(groups), of_areas=True)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.checks import check_flag, check_option
+from .._inputs.goals import read_goal
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels, UnknownLabelsError, positions, show
 from .._inputs.matrices import read_matrix
@@ -354,34 +355,47 @@ class ErrorModel(Versioned):
         *,
         width: float | None = None,
         budget: int | None = None,
+        classes: Any = None,
+        relative: bool = False,
+        areas: bool = False,
         confidence_level: float = 0.95,
     ) -> LabellingPlan:
         """How many more test items of each class to label. Give either `width` or `budget`.
 
         Under reclassification, the default for a test set from the target, items are picked by
-        their output instead.
+        their output instead. For a separate test set with keys (`by`), the target is one new group,
+        and the plan says how many more groups to label.
 
         Parameters
         ----------
         expected_sizes : array-like of shape (n_classes,), mapping or Series
             Roughly how many items of each class the target has; under reclassification, of each
-            output. In the order of `classes` (or `outputs`), or by label.
+            output. In the order of `classes` (or `outputs`), or by label. With strata, a table with
+            a row for each stratum, in any form that `quantify_counts` takes for groups.
         width : float, optional
             The widest default interval to allow, in items from low to high. If no test set can
             give it, a ValueError says what is reachable.
         budget : int, optional
             The number of further items, to be split so that the widest interval is narrowest.
+        classes : label or list of labels, optional
+            The classes whose intervals count. By default all do.
+        relative : bool
+            Measure each width as a share of its class's expected size, so that `width=0.2` asks
+            for about 10% either way.
+        areas : bool
+            Take `expected_sizes` and `width` as areas or shares, as `quantify_areas` does.
         confidence_level : float
         """
-        return plan_labels(
-            self._encoder,
-            self._sample,
-            self._settings,
-            expected_sizes,
-            width,
-            budget,
-            confidence_level,
+        goal = read_goal(
+            self._encoder.classes,
+            width=width,
+            budget=budget,
+            classes=classes,
+            relative=relative,
+            confidence_level=confidence_level,
         )
+        areas = check_flag(areas, "areas")
+        return plan_labels(self._encoder, self._sample, self._settings, expected_sizes, goal, areas)
 
     @property
     def classes(self) -> Labels:

@@ -9,12 +9,12 @@ import numpy as np
 
 from .._inputs.goals import Goal
 from .._inputs.groups import Groups
-from .._inputs.labels import Labels
+from .._inputs.labels import Labels, show
 from .._statistics.arrays import Floats, Indices
 from .._statistics.labelling.audit_forecast import NextAudit
 from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
-from .labelling_plan import LabellingPlan
+from .labelling_plan import LabellingPlan, format_width
 
 _REHEARSED_LABELS = 6_000  # in all, for one size of audit: they fix its width to a few percent
 _MOST_REHEARSALS = 16
@@ -23,6 +23,28 @@ _MOST_TRIES = 8
 _CLOSE_ENOUGH = 0.03
 # A width grows as this power of 1 / labels: 0.5 by its variance, and 1 by its unseen errors.
 _WIDTH_POWER = 0.6
+
+
+class AuditPlan(LabellingPlan):
+    """What `Quantification.plan_audit` returns. With groups, its arrays follow `index` first."""
+
+    def _notes(self) -> list[str]:
+        now, width = (
+            format_width(w, self.relative, False) for w in (self.current_width, self.width)
+        )
+        width += " of its class's size" if self.relative else ""
+        widest = f"the widest {100 * self.confidence_level:g}% interval"
+        if self.classes is not None:
+            widest += f" of {show(self.classes.tolist())}"
+        is_audited = self.current.any()
+        if not self.total:
+            return [f"With no more labels, {widest} is {width}."] if is_audited else []
+        aim = f"take {widest} from {now} to" if is_audited else f"make {widest}"
+        notes = [f"Label select_audit({self.total}) to {aim} about {width}."]
+        if self.is_provisional:
+            basis = "few labels" if is_audited else "the test set"
+            notes.append(f"The forecast rests on {basis}: add half of these, and plan again.")
+        return notes
 
 
 def check_n_items(n_items: Any) -> int:
@@ -80,7 +102,7 @@ def plan_audit(
         table = audit.own.histogram(audit.own.outputs, len(outputs), weights).sum(axis=1)
         return (table.sum(axis=0) if groups is None else table).astype(np.int64)
 
-    return LabellingPlan(
+    return AuditPlan(
         "output",
         outputs,
         tally(None).astype(float),
@@ -92,7 +114,6 @@ def plan_audit(
         goal.confidence_level,
         goal.classes,
         goal.relative,
-        is_audit=True,
         _groups=groups,
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs.checks import check_option, is_population, normal_quantile
+from .._inputs.goals import read_goal
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels
 from .._statistics import intervals
@@ -18,10 +19,11 @@ from .._statistics.methods.estimate import Estimate
 from .._statistics.methods.shrinkage import shrinkage_weights
 from .._statistics.review.relabelling import item_probabilities, relabel
 from .._version import Versioned
-from .auditing import select_audit
+from .auditing import plan_audit, select_audit
 from .contrast import Contrast, change, trend
 from .diagnostics import warn_of_drift
 from .formatting import Table, tidy_frame
+from .labelling_plan import LabellingPlan
 from .suggested_labels import SuggestedLabels
 from .summary import describe_method, summarise
 
@@ -202,6 +204,39 @@ class Quantification(Versioned):
             Positions in the target, in ascending order, of items that have no label yet.
         """
         return select_audit(self._estimate, self._item_rows(), n_items, random_state)
+
+    def plan_audit(
+        self,
+        *,
+        width: float | None = None,
+        budget: int | None = None,
+        classes: Any = None,
+        relative: bool = False,
+        confidence_level: float = 0.95,
+    ) -> LabellingPlan:
+        """How many more items `select_audit` must draw, and where. Give `width` or `budget`.
+
+        The options are those of `ErrorModel.plan_labels`. With groups, the widest interval of any
+        group counts.
+        """
+        goal = read_goal(
+            self.classes,
+            width=width,
+            budget=budget,
+            classes=classes,
+            relative=relative,
+            confidence_level=confidence_level,
+        )
+        rows, units = self._item_rows(), goal.units(self.class_sizes)
+
+        def widths_of(estimate: Estimate) -> Floats:
+            result = replace(self, _estimate=estimate)
+            limits = result.confidence_intervals(confidence_level=confidence_level)
+            return np.ptp(limits, axis=-1)[..., goal.chosen] / units
+
+        return plan_audit(
+            self._estimate, self._settings, rows, goal, widths_of, self.outputs, self._groups
+        )
 
     def change(
         self,

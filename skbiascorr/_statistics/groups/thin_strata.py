@@ -11,6 +11,7 @@ from .context import Context
 from .mixed_model import Effects, Rows, fit_groups, item_probabilities
 
 _ENOUGH = 10  # test items of a class that a stratum needs to stand alone
+_PLENTY = 1e3  # items fix a cell's odds; the far larger numbers that a plan tries upset the fit
 _STRATUM_EFFECT = 1.0  # the prior scale of u: strata are named because they move the error rates
 
 
@@ -53,8 +54,9 @@ def _predict_errors(sample: LabelledSample, n_strata: int) -> tuple[Floats, Floa
     n_classes, is_wrong = sample.shape[0], (sample.classes != sample.outputs).astype(np.intp)
     cells = sample.strata * np.intp(n_classes) + sample.classes
     counts = np.bincount(2 * cells + is_wrong, sample.effective_counts, 2 * n_strata * n_classes)
-    cell_counts: Floats = counts.astype(float)
-    by_class = counts.reshape(n_strata, n_classes, 2).sum(axis=0) + 0.5
+    pairs = counts.reshape(-1, 2)
+    cell_counts = (pairs / np.maximum(pairs.sum(axis=1, keepdims=True) / _PLENTY, 1)).ravel()
+    by_class = cell_counts.reshape(n_strata, n_classes, 2).sum(axis=0) + 0.5
     pooled = np.tile(by_class / by_class.sum(axis=1, keepdims=True), (n_strata, 1))
 
     def fit(reference: Floats, groups: Indices, **prior: float) -> tuple[Effects, Floats]:
