@@ -22,7 +22,7 @@ from .._statistics.arrays import Floats, Indices
 from .._statistics.labelling.audit import draw_audit, output_chances
 from .._statistics.samples import LabelledSample
 from .._statistics.sampling_chances import doubt
-from .._statistics.scores.confidence import typical_scale
+from .._statistics.scores.confidence import ConfidenceScale, learn_scale, typical_scale
 from .error_model import ErrorModel, resolve_settings
 from .output_encoder import OutputEncoder
 from .target import Classified
@@ -160,8 +160,9 @@ def quantify_audited(
     encoder = OutputEncoder(names, as_labels(names.tolist() + extra.tolist()), layout)
     encoder = replace(encoder, had_y_pred=y_pred is not None)
     if confidence is not None and layout is None:
-        scores = require_confidence(read_confidence(options["confidence"], len(codes)))
-        encoder = replace(encoder, scale=typical_scale(scores, (len(names), len(encoder.outputs))))
+        encoder = replace(
+            encoder, scale=_learn_scale(encoder, outputs, labels, options["confidence"])
+        )
 
     # In place of a test set: an output is its own class, or else any, until labels say otherwise.
     prior = np.eye(len(names), len(encoder.outputs))
@@ -172,6 +173,18 @@ def quantify_audited(
     return model.quantify(
         Classified(outputs, None, positions=visible), pool_groups=pool_groups, **options
     )
+
+
+def _learn_scale(
+    encoder: OutputEncoder, outputs: Any, labels: Any, confidence: Any
+) -> ConfidenceScale:
+    """Within an output the fit has one slope, which takes next to nothing from the residuals."""
+    predicted = encode(outputs, encoder.outputs, "outputs", "an output")
+    true = encode(labels, encoder.classes, "labels", "a class", gaps=True)
+    check_length(true, len(predicted), "labels")
+    scores = require_confidence(read_confidence(confidence, len(true)))
+    typical, rows = typical_scale(scores, (len(encoder.classes), len(encoder.outputs))), true >= 0
+    return learn_scale(typical, true[rows], predicted[rows], scores[rows])
 
 
 def _infer_classes(true: Labels, outputs: Labels) -> Labels:

@@ -16,7 +16,7 @@ from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
 from .._statistics.methods.correct import Settings
 from .._statistics.samples import LabelledSample
-from .._statistics.scores.confidence import learn_scale
+from .._statistics.scores.confidence import learn_scale, typical_scale
 from .._statistics.scores.recalibration import fit_recalibration
 from .._statistics.scores.soft_labels import trust_in_scores
 from .output_encoder import OutputEncoder
@@ -64,7 +64,7 @@ def learn_confidence(
     true = encode(y_true, encoder.classes, "y_true", "a class")
     predicted = encode(y_pred, encoder.outputs, "y_pred", "an output")
     scores = require_confidence(read_confidence(confidence, len(true)))
-    scale = learn_scale(true, predicted, scores, whole.confusion)
+    scale = learn_scale(typical_scale(scores, whole.shape), true, predicted, scores)
     encoder, sample, kept = _with_sampling(replace(encoder, scale=scale), true, predicted, sampling)
     values = scale(predicted[kept], scores[kept])
     return _with_scores(encoder, sample, values, values.max(axis=1), settings)

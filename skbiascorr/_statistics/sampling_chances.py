@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from .arrays import Floats, Indices, ratio
+from .arrays import Flags, Floats, Indices, ratio
 from .samples import LabelledSample
 from .target import Items, Sums, Target
 
-_LEAST_DEVIANCE = 10.0  # of a step; even chances exceed it in about one sample of twenty
+_LEAST_DEVIANCE = 12.0  # of a step on one line; even chances exceed it in one sample of twenty
 _FEWEST_LABELS = 5  # on a step's higher side, as a few are often close together by chance
+_PIECE_LABELS, _MOST_PIECES = 10, 4
 _FITTING_ROUNDS = 20
 _THIN_CELL = 4  # effective labels, below which a cell's own weighted mean is biased
 _MOST_DEVIATIONS = 3
@@ -157,10 +158,13 @@ def find_steps(labelled: Items, target: Target) -> Steps | None:
     for scale, due in zip(scales, target.add_up(partial(_due, scales, rates)), strict=True):
         seen = np.bincount(scale.bins(labelled), minlength=len(due))
         due = np.where(due > 0, due, seen * rates.max())
-        found.append((*_segment(seen / together, due / together, scale.lines), scale))
-    gain, steps, scale = max(found, key=lambda candidate: candidate[0])
+        bins = seen / together, due / together, scale.lines
+        found.append((*_segment(*bins), bins, scale))
+    gain, is_start, bins, scale = max(found, key=lambda candidate: candidate[0])
     if not gain:
         return None
+    steps = _subdivide(*bins, is_start).cumsum()
+    steps -= steps[np.searchsorted(scale.lines, scale.lines)]
 
     tabulate = partial(_tabulate, scale, steps)
     table, weights = target.add_up(tabulate)
@@ -174,23 +178,40 @@ def _due(scales: Sequence[_Scale], rates: Floats, items: Items) -> Sums:
     return tuple(np.bincount(s.bins(items), chances, len(s.lines)).astype(float) for s in scales)
 
 
-def _segment(seen: Floats, due: Floats, lines: Indices) -> tuple[float, Indices]:
-    """The deviance that steps explain beyond their cost, and each bin's step along its line."""
+def _segment(seen: Floats, due: Floats, lines: Indices) -> tuple[float, Flags]:
+    """The deviance that steps explain beyond their cost, and the bins at which steps start."""
     sums = np.zeros((2, len(lines) + 1))
     np.cumsum([seen, due], axis=1, out=sums[:, 1:])
     is_start, gain = np.diff(lines, prepend=-1) > 0, 0.0
+    cost = _LEAST_DEVIANCE + 2 * np.log(lines[-1] + 1)  # as Bonferroni's rule would raise it
     while True:
         starts, segments = np.flatnonzero(is_start), is_start.cumsum() - 1
         before = sums[:, :-1] - sums[:, starts[segments]]
         after = sums[:, np.append(starts[1:], len(lines))[segments]] - sums[:, :-1]
         deviances = _fit(before) + _fit(after) - _fit(before + after)
         higher = np.where(ratio(*before) > ratio(*after), before[0], after[0])
-        gains = (deviances - _LEAST_DEVIANCE) * (higher >= _FEWEST_LABELS - 1e-9)
+        gains = (deviances - cost) * (higher >= _FEWEST_LABELS - 1e-9)
         best = np.maximum.reduceat(gains, starts)
         if best.max() <= 0:
-            return gain, segments - segments[np.searchsorted(lines, lines)]
+            return gain, is_start
         gain += float(best[best > 0].sum())
         is_start |= (gains > 0) & (gains == best[segments]) & (due > 0)
+
+
+def _subdivide(seen: Floats, due: Floats, lines: Indices, is_start: Flags) -> Flags:
+    """Cut all but each line's lowest step into pieces with equal numbers of labels.
+
+    The chance may go on rising within a step, and where labels are dense more steps cost little.
+    """
+    starts, steps = np.flatnonzero(is_start), is_start.cumsum() - 1
+    labels = np.bincount(steps, seen)
+    levels, lowest = ratio(labels, np.bincount(steps, due)), np.full(lines[-1] + 1, np.inf)
+    np.minimum.at(lowest, lines[starts], levels)
+    n_pieces = np.clip(labels // _PIECE_LABELS, 1, _MOST_PIECES)
+    n_pieces[levels == lowest[lines[starts]]] = 1
+    before = seen.cumsum() - seen
+    pieces = (before - before[starts][steps]) * ratio(n_pieces, labels)[steps] // 1
+    return is_start | (np.diff(np.minimum(pieces, n_pieces[steps] - 1), prepend=0) > 0)
 
 
 def _fit(sums: Floats) -> Floats:

@@ -65,6 +65,7 @@ def test_rounds_add_new_items_and_stay_unbiased():
     assert np.mean([covers(r.confidence_intervals(), np.bincount(classes)) for r in results]) > 0.93
 
 
+@pytest.mark.filterwarnings("ignore::skbiascorr.exceptions.DriftWarning")
 def test_labels_go_to_the_doubtful_groups_and_every_item_keeps_a_chance():
     model, _, scores = study(n_items=2000)
     is_doubtful = scores.max(axis=1) < 0.99

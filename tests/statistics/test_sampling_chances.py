@@ -3,9 +3,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, logit
-from simulated_items import audit_column, covers
+from simulated_items import audit_column, classify, covers
 
 from skbiascorr import ErrorModel, quantify_audited
+from skbiascorr._statistics.sampling_chances import find_steps
+from skbiascorr._statistics.target import InMemoryItems, Items, Target
 
 
 def detections(rng, n_items=20_000):
@@ -68,14 +70,11 @@ def test_a_dask_target_shows_the_same_chances():
 
 def test_a_simple_random_sample_is_seldom_given_weights():
     rng = np.random.default_rng(0)
-    classes, scores = detections(rng, 3000)
-    audits = [audit_column(classes, rng.choice(3000, 200, replace=False)) for _ in range(100)]
-    even = {"audit_weight": np.ones(3000)}
-    differ = [
-        not np.allclose(*(quantify_audited(scores, a, **given).class_sizes for given in ({}, even)))
-        for a in audits
-    ]
-    assert sum(differ) <= 12
+    scores = classify(rng, rng.integers(3, size=3000))
+    items = Items((1, 1, 3), scores.argmax(axis=1), scores)
+    target = Target.of_items(InMemoryItems([items]))
+    drawn = (items.select(rng.choice(3000, 200, replace=False)) for _ in range(200))
+    assert np.mean([find_steps(labelled, target) is not None for labelled in drawn]) < 0.15
 
 
 def test_items_that_had_no_chance_could_be_of_any_class():

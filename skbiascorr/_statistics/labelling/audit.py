@@ -120,7 +120,7 @@ def _quotas(
     parts = parts[~labelled]
     groups, lots = owners[parts], rng.random(len(parts))
     ranks = _ranks(parts) + done[parts]
-    priority = (ranks + 0.5) / dues[parts] * (ranks + 1 > np.sqrt(per_part)[groups])
+    priority = (ranks - done[parts] + 0.5) / dues[parts] * (ranks + 1 > np.sqrt(per_part)[groups])
     # Among the first labels, every part gets one before any gets another.
     priority = np.where(priority > 0, priority, -1 / (ranks + 1)) * are_ample[groups]
     is_counted = _ranks(groups, lots, priority) < wanted[groups]

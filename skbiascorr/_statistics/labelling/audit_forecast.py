@@ -46,9 +46,16 @@ class NextAudit:
     def probabilities(self) -> Floats:
         return item_probabilities(self.estimate, self.rows)
 
+    @cached_property
+    def doubts(self) -> Floats:
+        """A later round follows the labels only halfway, as it would dilute any errors seen."""
+        if self.own.truth is None or self.own.scores is None:
+            return doubt(self.probabilities)
+        return doubt((self.probabilities + self.own.scores) / 2)
+
     def draw(self, n_items: int, rng: np.random.Generator) -> Flags:
         """Mark so many of the rows that have no label yet."""
-        outputs, doubts = self.own.outputs, doubt(self.probabilities)
+        outputs, doubts = self.own.outputs, self.doubts
         blocks = np.unique(self.own.block_of_item, return_inverse=True)[1]
         return guided_audit(
             outputs, blocks, doubts, confidence(self.own), self.labelled, n_items, rng

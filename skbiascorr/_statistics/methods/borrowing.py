@@ -32,6 +32,7 @@ from ..target import Target
 from .natural_groups import NaturalGroups, OwnLabels
 
 _CELL_PRIOR = 0.01  # items in each cell, so that one without labels is like the rest of its output
+_RATE_PRIOR = 10  # labels at the overall rate, lest a group's few weights cancel themselves
 _OWN_SHARE = 0.9  # of those are of the class that was output; the rest leave no class impossible
 
 
@@ -44,11 +45,12 @@ class Keyed(NamedTuple):
 def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     """`sample` is the audited part of the target, with its groups and strata."""
     (items,), (n_groups, n_strata, n_outputs) = target.folds, target.tally.counts.shape
-    given, drawn = sample, _as_drawn(sample)
-    # The model allows for chances that follow the scores, but not for those of the user's design.
-    sample = given if items.expansion is None else drawn
     assert sample.groups is not None
-    reference = learn_reference(sample, n_strata, calibrated=False)
+    expansion = _relative_expansion(sample)
+    drawn = replace(sample, weights=sample.mass * expansion)
+    # The model allows for chances that follow the scores, but not for those of the user's design.
+    is_weighted = items.expansion is not None
+    reference = learn_reference(drawn if is_weighted else sample, n_strata, calibrated=False)
     groups, kinds = np.divmod(items.cells, n_strata * n_outputs)
     cells, n_bins = kinds, 1
     if sample.scores is not None and items.scores is not None:
@@ -70,6 +72,10 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
         sample.groups,
         sample.mass * ratio(mass, squares)[sample.groups],
     )
+    if is_weighted:
+        rows = rows._replace(
+            counts=rows.counts * expansion * expansion.sum() / (expansion @ expansion)
+        )
     model, rows, clustering = _fit(sample, rows, context)
     effects = model.own_effects()
 
@@ -78,7 +84,7 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     shape = n_groups, n_strata * n_outputs
     known, labelled = (
         _table(sample.groups, labelled_kinds, shape, own.mass).reshape(items.shape)
-        for own in (given, drawn)
+        for own in (sample, drawn)
     )
     rest = np.maximum(target.tally.counts - known, 0)
     even = ratio(rest.sum(axis=2, keepdims=True), labelled.sum(axis=2, keepdims=True))
@@ -135,12 +141,12 @@ def assume_typical(sample: LabelledSample, target: Target, misfit: Misfit) -> Na
     return NaturalGroups(target, reference, typical_effects(context, severity), _labels(sample))
 
 
-def _as_drawn(sample: LabelledSample) -> LabelledSample:
-    """An audit whose weights hold its expansion, scaled to a mean of 1 in each group."""
+def _relative_expansion(sample: LabelledSample) -> Floats:
+    """An audit's expansion over the mean of its group, as groups may have their own rates."""
     if sample.expansion is None or sample.groups is None:
-        return sample
-    means = ratio(np.bincount(sample.groups, sample.expansion), np.bincount(sample.groups))
-    return replace(sample, weights=sample.mass * sample.expansion / means[sample.groups])
+        return np.ones(len(sample.classes))
+    sums = np.bincount(sample.groups, sample.expansion) + _RATE_PRIOR * sample.expansion.mean()
+    return sample.expansion * ((np.bincount(sample.groups) + _RATE_PRIOR) / sums)[sample.groups]
 
 
 def _matched_labels(

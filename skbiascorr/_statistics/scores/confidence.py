@@ -54,9 +54,10 @@ def typical_scale(scores: Floats, shape: tuple[int, int]) -> ConfidenceScale:
 
 
 def learn_scale(
-    classes: Indices, outputs: Indices, scores: Floats, confusion: Floats
+    typical: ConfidenceScale, classes: Indices, outputs: Indices, scores: Floats
 ) -> ConfidenceScale:
-    typical, (n_classes, n_outputs) = typical_scale(scores, confusion.shape), confusion.shape
+    """Fit all but the quantiles to labelled items."""
+    n_outputs, n_classes = typical.errors.shape
     rows = np.flatnonzero(outputs < n_classes)
     shared = np.column_stack([np.ones(len(rows)), typical.normal(scores[rows])])
     own = sparse.eye_array(n_outputs, format="csr")[outputs[rows]]
@@ -71,6 +72,8 @@ def learn_scale(
         gradient = design.T @ (is_right - fitted) - precisions * (coefficients - prior)
         coefficients = coefficients + np.linalg.solve(information + np.diag(precisions), gradient)
     intercepts, slope = coefficients[0] + coefficients[2:], float(coefficients[1])
+    confusion = np.zeros((n_classes, n_outputs))
+    np.add.at(confusion, (classes, outputs), 1)
     errors = _error_shares(confusion)
     return ConfidenceScale(typical.knots, typical.quantiles, slope, intercepts, errors)
 

@@ -8,7 +8,7 @@ from simulated_items import audit_column, classify, covers
 from sklearn.linear_model import LogisticRegression
 
 from skbiascorr import ErrorModel, quantify_audited
-from skbiascorr._statistics.scores.confidence import learn_scale
+from skbiascorr._statistics.scores.confidence import learn_scale, typical_scale
 
 
 def judged(rng, sizes):
@@ -25,7 +25,7 @@ EXPECTED = MODEL.quantify(TARGET[1], confidence=TARGET[2]).confidence_intervals(
 
 def test_with_many_labels_the_chance_of_being_right_is_a_logistic_regressions():
     classes, outputs, scores = judged(np.random.default_rng(0), [3000, 1000, 500])
-    scale = learn_scale(classes, outputs, scores, pd.crosstab(classes, outputs).to_numpy(float))
+    scale = learn_scale(typical_scale(scores, (3, 3)), classes, outputs, scores)
     X = np.column_stack([np.eye(3)[outputs], scale.normal(scores)])
     expected = LogisticRegression(C=1e6).fit(X, classes == outputs).predict_proba(X)[:, 1]
     found = scale(outputs, scores)
@@ -33,6 +33,7 @@ def test_with_many_labels_the_chance_of_being_right_is_a_logistic_regressions():
     assert_allclose(found.sum(axis=1), 1)
 
 
+@pytest.mark.filterwarnings("ignore::skbiascorr.exceptions.DriftWarning")  # one run in a hundred
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize(("is_noise", "most"), [(False, 0.95), (True, 1.05)])
 def test_a_confidence_lowers_the_error_and_noise_does_no_harm(n_classes, is_noise, most):
@@ -77,7 +78,7 @@ def test_missing_scores_and_outputs_that_are_no_class(gap):
     model = ErrorModel.from_predictions(truth, said, confidence=scores, labels=list("abc"))
     said, scores = as_given(*TARGET[1:])
     result = model.quantify(said, confidence=scores)
-    assert covers(result.confidence_intervals(), [1500, 400, 100]).all()
+    assert covers(result.confidence_intervals(), np.bincount(TARGET[0])).all()
     assert result.error_decomposition[:, 3].sum() == pytest.approx((said == "unsure").sum())
 
 
