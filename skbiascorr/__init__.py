@@ -8,6 +8,8 @@ from ._model.error_model import ErrorModel
 from ._results.contrast import Contrast
 from ._results.labelling_plan import LabellingPlan
 from ._results.quantification import Quantification
+from ._results.ranking import Ranking
+from ._results.statistic import Statistic
 from ._results.suggested_labels import SuggestedLabels
 from ._version import __version__
 from .exceptions import DriftWarning, IdentifiabilityWarning
@@ -21,6 +23,8 @@ __all__ = [
     "LabellingPlan",
     "MaxDeterminantSelector",
     "Quantification",
+    "Ranking",
+    "Statistic",
     "SuggestedLabels",
     "__version__",
     "quantify",

@@ -1,6 +1,6 @@
 """The answer: corrected class sizes, and everything that follows from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,23 +9,37 @@ from numpy.typing import NDArray
 
 from .._inputs.checks import check_option, is_population, normal_quantile
 from .._inputs.groups import Groups
-from .._inputs.labels import Labels
+from .._inputs.labels import Labels, as_labels
 from .._statistics import intervals
 from .._statistics.arrays import Floats, Indices, ratio
+from .._statistics.intervals.covariance import covariance
+from .._statistics.intervals.draws import draw_sizes
+from .._statistics.intervals.measures import WeightedSizes
+from .._statistics.intervals.performance import METRICS
 from .._statistics.intervals.request import Request
-from .._statistics.methods.correct import Settings, correct
+from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
+from .._statistics.methods.merged import merge
+from .._statistics.methods.roll_up import roll_up
 from .._statistics.methods.shrinkage import shrinkage_weights
-from .._statistics.review.relabelling import item_probabilities, relabel
+from .._statistics.review.merged_labels import relabel_merged
+from .._statistics.review.relabelling import item_probabilities
 from .._version import Versioned
-from .contrast import Contrast, change, trend
+from .by_class import read_merging, read_values
+from .comparisons import Comparison
+from .contrast import Contrast
 from .diagnostics import warn_of_drift
 from .formatting import Table, tidy_frame
+from .keys import larger_groups, require_groups
+from .performance import metric_frame, metric_limits, metric_values
+from .statistic import Statistic, check_draws, measure_function
 from .suggested_labels import SuggestedLabels
 from .summary import describe_method, summarise
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_QUANTITIES = ("class_sizes", "proportions", "error_decomposition", "error_rates")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +90,7 @@ class Quantification(Versioned):
     @property
     def class_sizes(self) -> Floats:
         """The corrected counts, of shape (n_classes,): never negative, with the right total."""
-        return self._shrunk(self._own(self._estimate.sizes), self.output_counts)
+        return self._own(self._shrunk(self._estimate.sizes, self._estimate.output_counts))
 
     @property
     def proportions(self) -> Floats:
@@ -86,14 +100,16 @@ class Quantification(Versioned):
     @property
     def error_decomposition(self) -> Floats:
         """How many items of each true class got each output, of shape (n_classes, n_outputs)."""
-        cells = self._own(self._estimate.decomposition)
-        return self._shrunk(cells, self.output_counts[..., None, :] * np.eye(*cells.shape[-2:]))
+        cells = self._estimate.decomposition[self._positions]
+        raw = self._estimate.output_counts[self._positions, None] * np.eye(*cells.shape[1:])
+        return self._shrunk(cells, raw, self._positions)[self._among_positions].copy()
 
     @property
     def error_rates(self) -> Floats:
         """The shares of each true class that get each output, of shape (n_classes, n_outputs).
 
         For reclassification and audits, the shares of each output that are of each class.
+        `precision` and `recall` mean the same under every method.
         """
         rates, n_groups = self._estimate.error_rates, len(self._estimate.sizes)
         return self._own(np.broadcast_to(rates, (n_groups, *rates.shape[1:])))
@@ -102,6 +118,34 @@ class Quantification(Versioned):
     def standard_errors(self) -> Floats:
         """Of the class sizes. Unlike the intervals, they ignore errors that were never seen."""
         return self._own(self._estimate.standard_errors)
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the class sizes, of shape (n_classes, n_classes). See `draws` for that of groups."""
+        return self._own(covariance(self._estimate, False))
+
+    @property
+    def precision(self) -> Floats:
+        """The share of each class's outputs that are right: a map's user's accuracy."""
+        return self._metric("precision")
+
+    @property
+    def recall(self) -> Floats:
+        """The share of each class that is output as such: a map's producer's accuracy.
+
+        It warns where this is only the test set's, by assumption.
+        """
+        return self._metric("recall")
+
+    @property
+    def f1(self) -> Floats:
+        """The harmonic mean of `precision` and `recall`."""
+        return self._metric("f1")
+
+    @property
+    def accuracy(self) -> Any:
+        """The share of all items whose output is right: a map's overall accuracy."""
+        return self._metric("accuracy")
 
     @property
     def unconstrained_class_sizes(self) -> Floats:
@@ -127,7 +171,9 @@ class Quantification(Versioned):
         Parameters
         ----------
         confidence_level : float
-        of : {"class_sizes", "proportions", "error_decomposition", "error_rates"}
+        of : str
+            "class_sizes", "proportions", "error_decomposition", "error_rates", "precision",
+            "recall", "f1" or "accuracy".
         scope : {"sample", "population"}
             The target set itself, or what it was drawn from (scaled to the target's size).
         method : {"sample_to_sample", "fieller", "bootstrap", "simulation"}
@@ -145,9 +191,12 @@ class Quantification(Versioned):
             The shape of `of`, with a last axis of (low, high).
         """
         z = normal_quantile(confidence_level)
-        check_option(of, "of", ("class_sizes", "proportions", "error_decomposition", "error_rates"))
+        check_option(of, "of", (*_QUANTITIES, *METRICS))
         check_option(method, "method", tuple(intervals.METHODS))
         quantity, population = of.replace("proportions", "class_sizes"), is_population(scope)
+        if of in METRICS:
+            limits = metric_limits(self._estimate, self._settings, of, z, population, method)
+            return self._own(limits)
         request = Request(quantity, z, population, self._rows, random_state)
         low, high = intervals.METHODS[method](self._estimate, request)
         if self._groups is None:
@@ -178,8 +227,91 @@ class Quantification(Versioned):
         For the most labels right whatever their totals, take the largest of `item_probabilities`.
         """
         shrinkage = shrinkage_weights(self._estimate, self._settings.shrinkage)
-        found = relabel(self._estimate, self._item_rows(), shrinkage)
+        found = relabel_merged(self._estimate, self._item_rows(), shrinkage)
         return SuggestedLabels(self.classes, self.outputs, found)
+
+    def draws(
+        self,
+        n_draws: int = 1000,
+        *,
+        scope: str = "sample",
+        random_state: int | np.random.Generator | None = None,
+    ) -> Floats:
+        """Class sizes that the truth might have, of shape (n_draws, [n_groups,] n_classes).
+
+        Run an analysis on each draw to carry the classifier's errors through it. A draw is joint
+        over classes and groups, never negative, and has the right totals. For unweighted items
+        and `scope="sample"`, it is in whole items.
+        """
+        n_draws, rng = check_draws(n_draws, 1), np.random.default_rng(random_state)
+        parts = draw_sizes(self._estimate, self._positions, n_draws, is_population(scope), rng)
+        return np.concatenate(list(parts), axis=1)[:, self._among_positions]
+
+    def mean(self, values: Any = None) -> Statistic:
+        """The mean over items of a value for each class, such as a grade.
+
+        `values` follows `classes`, or is a mapping by class. By default, the classes themselves.
+        """
+        values = read_values(values, self._classes)
+        sizes = self._shrunk(self._estimate.sizes, self._estimate.output_counts)
+        means = ratio(sizes @ values, self._estimate.total[:, 0], np.nan)
+        measure = WeightedSizes(self._estimate, values[None])
+        rows = self._position if self._groups is None else self._rows
+        return Statistic("mean", measure, means, self._groups, rows, self._notes())
+
+    def statistic(
+        self,
+        function: Callable[..., Any],
+        *,
+        n_draws: int = 1000,
+        random_state: int | np.random.Generator | None = 0,
+    ) -> Statistic:
+        """Any function of the class sizes, such as Shannon's index or a ratio.
+
+        Parameters
+        ----------
+        function : callable
+            From one group's sizes, in the order of `classes`, to a number. One with an `axis`
+            parameter, such as `scipy.stats.entropy`, is given many at once, which is far faster.
+        n_draws : int
+            The estimate is the median of the function over so many `draws`.
+        random_state : int or Generator, optional
+            By default the answer is the same each time.
+        """
+        name, measure = measure_function(
+            function, self._estimate, self._positions, n_draws, random_state
+        )
+        medians = np.where(self._estimate.total[self._positions, 0] > 0, measure.medians(), np.nan)
+        return Statistic(name, measure, medians, self._groups, self._among_positions, self._notes())
+
+    def merge(self, classes: Mapping[Any, Any]) -> "Quantification":
+        """Coarser classes, such as `{"gulls": ["herring gull", "mew gull"]}`.
+
+        A new class stands where its first member did, and classes that are not named stay.
+        Confusion within a new class no longer counts, so its interval can be far narrower.
+        """
+        n_classes = len(self._classes)
+        outputs, places = read_merging(classes, self._outputs, n_classes)
+        estimate = merge(self._estimate, places[:n_classes], places)
+        names = as_labels(outputs[: estimate.sizes.shape[1]].tolist())
+        return replace(self, _estimate=estimate, _classes=names, _outputs=outputs)
+
+    def total(self, by: Any = None) -> "Quantification":
+        """All groups as one target, or as larger groups.
+
+        Adding up their clipped sizes instead would inflate rare classes.
+
+        Parameters
+        ----------
+        by : str, list of str, or mapping, optional
+            The parts of the key to keep, or the larger group of each group.
+        """
+        if self._groups is None and by is None:
+            return self
+        groups, parents = (None, None) if by is None else larger_groups(self._grouped(), by)
+        estimate = roll_up(self._estimate, self._settings, parents)
+        warn_of_drift(estimate, groups)
+        return replace(self, _estimate=estimate, _groups=groups)
 
     def change(
         self,
@@ -188,40 +320,83 @@ class Quantification(Versioned):
         *,
         of: str = "class_sizes",
         exposure: Any = None,
-        scope: str = "sample",
+        scope: str | None = None,
     ) -> Contrast:
         """Group `b` minus group `a`, for each class.
 
         Parameters
         ----------
-        a, b : keys in `index`
+        a, b : keys in `index`, or lists of them
+            A list stands for the mean of its groups.
         of : {"class_sizes", "proportions"}
         exposure : array-like in the order of `index`, or mapping by key, optional
             The effort behind each group, such as trap-nights. Sizes are divided by it.
-        scope : {"sample", "population"}
-            Whether the items that were classified changed, or the process that yields them.
-            The second adds the noise of counting: Poisson for sizes, binomial for proportions.
+        scope : {"sample", "population"}, optional
+            Whether the items that were classified changed, or the process that yields them. The
+            second adds the scatter of replicate groups, or else the noise of counting. It is the
+            default where there are replicates, and "sample" is for one group on each side.
         """
-        return change(self._estimate, self.classes, self._grouped(), a, b, of, exposure, scope)
+        return self._comparison(of, exposure).change(a, b, scope)
 
     def trend(
-        self, *, of: str = "class_sizes", exposure: Any = None, scope: str = "sample"
+        self,
+        *,
+        over: str | None = None,
+        of: str = "class_sizes",
+        exposure: Any = None,
+        scope: str = "sample",
+        independent: bool = False,
     ) -> Contrast:
-        """Each class's least-squares slope over the groups, with the options of `change`.
+        """Each class's least-squares slope over the groups.
 
-        It is per unit of a numeric key, per day for dates, and per period for periods. The interval
-        is for the slope through these groups' true values, which need not lie on a line.
+        It is per unit of a numeric key, per day for dates, and per period for periods.
+
+        Parameters
+        ----------
+        over : str, optional
+            Which of several keys is time. The slope is then within the levels of the others.
+        of, exposure
+            As in `change`.
+        scope : {"sample", "population"}
+            The slope through these groups' true values, or that of the process behind them. The
+            second allows for the groups' scatter about the line, and for serial correlation.
+        independent : bool
+            Declares that there is no serial correlation, which gains much power in a short series.
         """
-        return trend(self._estimate, self.classes, self._grouped(), of, exposure, scope)
+        return self._comparison(of, exposure).trend(over, scope, independent)
 
-    def total(self) -> "Quantification":
-        """All groups as one target. Adding up their clipped sizes would inflate rare classes."""
-        if self._groups is None:
-            return self
-        grouped = self._estimate
-        estimate = correct(grouped.test_set, grouped.target, self._settings, pooled=True)
-        warn_of_drift(estimate, None)
-        return replace(self, _estimate=estimate, _groups=None)
+    def regress(
+        self,
+        covariates: Any,
+        *,
+        of: str = "class_sizes",
+        exposure: Any = None,
+        scope: str = "population",
+    ) -> Contrast:
+        """A least-squares coefficient for each covariate of the groups, and each class.
+
+        Parameters
+        ----------
+        covariates : frame, Series or mapping
+            Numbers and categories. A frame has the groups' keys as its index or among its columns,
+            and a mapping is `{name: {key: value}}`. With several keys, some of them are enough.
+            Each category is compared with the first. There is an intercept, which is not reported.
+        of, exposure, scope
+            As in `change`.
+        """
+        return self._comparison(of, exposure).regress(covariates, scope)
+
+    def performance(
+        self, *, confidence_level: float = 0.95, scope: str = "sample"
+    ) -> "pd.DataFrame":
+        """A tidy pandas frame of `precision`, `recall`, `f1` and `accuracy`.
+
+        Its column "basis" says whether each is measured, modelled, assumed, or implied by what is
+        assumed.
+        """
+        z, population = normal_quantile(confidence_level), is_population(scope)
+        about = self._groups, self._classes, self._rows
+        return metric_frame(self._estimate, self._settings, *about, z, population)
 
     def to_frame(self, *, confidence_level: float = 0.95, scope: str = "sample") -> "pd.DataFrame":
         """A tidy pandas frame, with a row for each group and class."""
@@ -260,27 +435,42 @@ class Quantification(Versioned):
         n_rows = 1 if self._groups is None else len(self._groups)
         return slice(self._position, self._position + n_rows)
 
+    @property
+    def _positions(self) -> Indices:
+        return self._position + np.arange(len(self._groups or ()) or 1)
+
+    @property
+    def _among_positions(self) -> int | slice:
+        """This result's part of an array that follows `_positions`."""
+        return 0 if self._groups is None else slice(len(self._groups))
+
     def _own(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[self._position if self._groups is None else self._rows].copy()
 
     def _grouped(self) -> Groups:
-        if self._groups is None:
-            raise TypeError(
-                "This result has no groups. Pass by= to quantify, or a table of counts."
-            )
-        return self._groups
+        return require_groups(self._groups)
 
-    def _shrunk(self, corrected: Floats, raw: Floats) -> Floats:
+    def _comparison(self, of: str, exposure: Any) -> Comparison:
+        return Comparison.of_classes(self._estimate, self._grouped(), self.classes, of, exposure)
+
+    def _metric(self, name: str) -> Any:
+        return self._own(metric_values(self._estimate, self._settings, name))
+
+    def _shrunk(
+        self, corrected: Floats, raw: Floats, rows: Indices | slice = slice(None)
+    ) -> Floats:
+        """Both have a first axis that follows these rows of the estimate."""
         weights = shrinkage_weights(self._estimate, self._settings.shrinkage)
         if weights is None:
             return corrected
-        weights = self._own(weights)
-        weights = weights if corrected.ndim == weights.ndim else weights[..., None]
+        weights = weights[rows] if corrected.ndim == weights.ndim else weights[rows, None]
         return (1 - weights) * corrected + weights * raw
 
+    def _notes(self) -> list[str]:
+        return describe_method(self._estimate, self._settings, self._rows)
+
     def _table(self) -> Table:
-        notes = describe_method(self._estimate, self._settings, self._rows)
-        return summarise(self, self._groups, notes)
+        return summarise(self, self._groups, self._notes())
 
     def _item_rows(self) -> Indices:
         """The positions of this result's items in the target."""

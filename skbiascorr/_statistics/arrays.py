@@ -31,6 +31,11 @@ def weighted_sum(weights: Floats, values: Floats) -> Floats:
     return weights.sum() * values if len(values) == 1 else np.tensordot(weights, values, 1)[None]
 
 
+def in_use(weights: Floats) -> Indices:
+    """The positions of the weights that are not zero, or else the first."""
+    return np.flatnonzero(weights) if weights.any() else np.arange(1)
+
+
 def batches(n_groups: int, cells_per_group: int) -> Iterator[slice]:
     """Split groups into runs whose temporaries stay small."""
     length = max(_CELLS_PER_BATCH // max(cells_per_group, 1), 1)

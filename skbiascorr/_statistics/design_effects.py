@@ -9,6 +9,7 @@ import numpy as np
 
 from .amounts import Features
 from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
+from .samples import LabelledSample
 from .target import Items, Target
 
 _NO_EFFECT = np.ones((1, 1))
@@ -78,6 +79,15 @@ def sum_clusters(
     (sums,) = target.add_up(lambda fold: (summarise(fold, pieces, len(distinct)),))
     groups, strata = np.divmod(distinct % max(items.n_blocks, 1), items.shape[1])
     return sums, groups, strata
+
+
+def sum_clusters_of(sample: LabelledSample, moves: Floats) -> Floats:
+    """Add up a last axis of labelled rows by their clusters, if they have any."""
+    if sample.clusters is None:
+        return moves
+    rows = moves.reshape(-1, moves.shape[-1]).T
+    sums = sum_by(sample.clusters, int(sample.clusters.max()) + 1, rows, None)
+    return sums.T.reshape(*moves.shape[:-1], len(sums))
 
 
 def target_clustering(

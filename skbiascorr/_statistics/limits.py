@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from .arrays import Floats, ratio
+from .arrays import Floats, Indices, in_use, ratio
 
 Z_95 = 1.96
 _LARGEST_Z = 40.0  # its p-value is zero in floating point
@@ -105,22 +105,52 @@ class Linear(NamedTuple):
 
         Each takes a share of any error as its variance does, and one unseen error serves them all.
         """
-        shares = ratio(self.variance, self.variance.sum(axis, keepdims=True))
-        return Linear(
-            self.estimate.sum(axis),
-            self.variance.sum(axis),
-            (shares * self.slope).sum(axis),
-            (shares**2 * self.curvature).sum(axis),
-            self.unit.max(axis),
-            self.unseen.max(axis),
-            self.slack.sum(axis),
-        )
+        return self._summed(lambda add, term: add.reduce(term, axis))
+
+    def sum_by(self, index: Indices, axis: int) -> "Linear":
+        """`sum` within each set of entries, which `index` numbers from 0."""
+        order = np.argsort(index, kind="stable")
+        starts = np.flatnonzero(np.diff(index[order], prepend=-1))
+        return self._summed(lambda add, term: add.reduceat(term.take(order, axis), starts, axis))
+
+    def sum_of_others(self, axis: int) -> "Linear":
+        """For each entry, the `sum` of all the others along an axis."""
+
+        def of_others(add: np.ufunc, term: Floats) -> Floats:
+            if add is np.add:
+                return term.sum(axis, keepdims=True) - term
+            second, first = np.split(np.sort(term, axis).take([-2, -1], axis), 2, axis)
+            return np.where(term == first, second, first)
+
+        return self._summed(of_others)
 
     def weighted_sum(self, group_weights: Floats | None) -> "Linear":
         """Combine independent groups, (groups, m) to (1, m), or leave them apart."""
         if group_weights is None:
             return self
-        return self.times(group_weights[:, None]).sum(-2).apply(lambda term: term[..., None, :])
+        used = in_use(group_weights)
+        terms = self.apply(lambda term: term[..., used, :]).times(group_weights[used, None])
+        return terms.sum(-2).apply(lambda term: term[..., None, :])
+
+    def inflated(self, effect: Floats) -> "Linear":
+        """With the variance times a design effect, whatever the truth."""
+        return self._replace(
+            variance=effect * self.variance,
+            slope=effect * self.slope,
+            curvature=effect * self.curvature,
+        )
+
+    def _summed(self, reduce: Callable[[np.ufunc, Floats], Floats]) -> "Linear":
+        variance = np.maximum(reduce(np.add, self.variance), 0)
+        return Linear(
+            reduce(np.add, self.estimate),
+            variance,
+            ratio(reduce(np.add, self.variance * self.slope), variance),
+            ratio(reduce(np.add, self.variance**2 * self.curvature), variance**2),
+            reduce(np.maximum, self.unit),
+            reduce(np.maximum, self.unseen),
+            reduce(np.add, self.slack),
+        )
 
 
 def add_independent(parts: Sequence[Linear]) -> Linear:

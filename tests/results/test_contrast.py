@@ -34,9 +34,10 @@ def test_a_change_is_b_minus_a_and_a_trend_is_the_least_squares_slope():
 def test_standard_errors_are_the_spread_over_test_sets_and_targets(scope):
     rng, n = np.random.default_rng(0), 20_000
     rates = rng.multinomial(400, RATES, (n, 3)) / 400
-    sizes = rng.poisson(SIZES, (n, 3, 3)) if scope == "population" else np.tile(SIZES, (n, 1, 1))
+    line = SIZES[0] + np.outer(np.subtract(YEARS, 2020), [500, 0, 20])  # so they show no scatter
+    sizes = rng.poisson(line, (n, 3, 3)) if scope == "population" else np.tile(line, (n, 1, 1))
     estimates = rng.multinomial(sizes, RATES).sum(axis=2) @ np.linalg.inv(rates)
-    result = series(test_items=400)
+    result = series(line, test_items=400)
     changes = estimates[:, 1] - estimates[:, 0]
     slopes = np.polyfit(YEARS, np.eye(3), 1)[0] @ estimates
     assert_allclose(result.change(2020, 2021, scope=scope).standard_errors, changes.std(0), 0.03)

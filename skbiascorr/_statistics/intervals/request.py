@@ -22,6 +22,7 @@ def simple_estimate(estimate: Estimate, method: str) -> Estimate:
         ("strata", sample.strata is not None),
         ("clusters", sample.clusters is not None or target.clustered),
         ("a test set with by=", estimate.assumption.startswith("keys")),
+        ("merged classes", estimate.unmerged is not estimate),
     ):
         if is_used:
             raise ValueError(

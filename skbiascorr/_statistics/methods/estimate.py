@@ -1,6 +1,7 @@
 """What every method of correction provides."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from math import comb
 
@@ -9,8 +10,11 @@ import numpy as np
 from ..arrays import Flags, Floats, Indices, ratio
 from ..drift import Misfit
 from ..limits import Z_95, Linear, binomial
+from ..pairing import Pairing, find_pairing
 from ..samples import LabelledSample
 from ..target import Items, Target
+
+_BASIS = ("test_set", "target", "method", "assumption", "group_spread", "unaudited", "drifted")
 
 
 class Estimate(ABC):
@@ -43,15 +47,25 @@ class Estimate(ABC):
         are multinomial draws, or Poisson ones without `fixed_totals`.
         """
         errors = self.errors(group_weights, class_weights, population)
-        if not population:
-            return errors
-        sampling = self._sampling(class_weights, fixed_totals).weighted_sum(group_weights)
-        return _drawn(errors, sampling)
+        if population:
+            sampling = self._sampling(class_weights, fixed_totals).weighted_sum(group_weights)
+            errors = _drawn(errors, sampling)
+        if (pairing := self.pairing(population)) is not None:
+            deviations, sums = pairing.deviations(class_weights, fixed_totals), pairing.groups
+            if group_weights is not None:
+                deviations, sums = group_weights[sums, None] * deviations, np.zeros_like(sums)
+            errors = pairing.of_sums(errors, deviations, sums)
+        return errors if class_weights is None else self._graded(errors, class_weights)
 
     def cells(self, population: bool) -> Linear:
         """The decomposition."""
         errors = self.cell_errors(population)
         return _drawn(errors, self._cell_sampling()) if population else errors
+
+    def hits(self) -> Linear:
+        """The items whose output is right, (groups, 1). By default, outputs err independently."""
+        cells = self.cell_errors(False).apply(lambda term: term.diagonal(axis1=-2, axis2=-1))
+        return cells.sum(-1).apply(lambda term: term[..., None])
 
     @abstractmethod
     def rates(self, population: bool) -> Linear:
@@ -93,6 +107,43 @@ class Estimate(ABC):
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         """The class probabilities of some items under the estimated sizes."""
 
+    def item_amounts(self, items: Items, rows: Indices) -> Floats:
+        """What some items add to the sizes by their outputs alone, for each unit of weight."""
+        return self.item_probabilities(replace(items, truth=None), rows)
+
+    def loadings(self, groups: Indices) -> Floats:
+        """How the sizes move with standard normals that all groups share, (groups, classes, any).
+
+        Groups that rest on their own labels alone share none.
+        """
+        return np.zeros((len(groups), self.sizes.shape[1], 0))
+
+    def pairing(self, population: bool) -> Pairing | None:
+        """What clusters that the groups share add to each of them."""
+        if population not in self._pairings:
+            self._pairings[population] = find_pairing(self.target, self.item_amounts, population)
+        return self._pairings[population]
+
+    @property
+    def unborrowed(self) -> "Estimate":
+        """The groups as contrasts take them: those are weighted sums of its `unconstrained`."""
+        return self
+
+    @property
+    def unmerged(self) -> "Estimate":
+        """With the classes of the test set."""
+        return self
+
+    @property
+    def rates_by_output(self) -> bool:
+        """Whether `error_rates` are shares of each output, and not of each class."""
+        return self.target.audited
+
+    def described_as(self, source: "Estimate") -> "Estimate":
+        """Take over what another estimate rests on, and return this one."""
+        vars(self).update({name: getattr(source, name) for name in _BASIS if hasattr(source, name)})
+        return self
+
     @cached_property
     def standard_errors(self) -> Floats:
         return self.linear().standard_error
@@ -119,6 +170,37 @@ class Estimate(ABC):
     @cached_property
     def total(self) -> Floats:
         return self.output_counts.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def covariances(self) -> dict[bool, Floats]:
+        """Those that have been worked out, by whether they are a population's."""
+        return {}
+
+    @cached_property
+    def _pairings(self) -> dict[bool, Pairing | None]:
+        return {}
+
+    def _graded(self, errors: Linear, class_weights: Floats) -> Linear:
+        """Where classes are grades, most errors are far smaller than the worst that could be.
+
+        So an unseen one has the mean square of the errors that were seen and one worst error.
+        """
+        least, most = (end(class_weights, axis=1, keepdims=True) for end in (np.min, np.max))
+        if ((class_weights == least) | (class_weights == most)).all():
+            return errors
+        confusion = self.decomposition.sum(axis=0)[:, : class_weights.shape[1]]
+        distances = ratio(
+            class_weights[:, :, None] - class_weights[:, None], (most - least)[:, None]
+        )
+        squares, number = (
+            (confusion * part).sum((1, 2)) for part in (distances**2, distances != 0)
+        )
+        typical, worst = ratio(squares, number, 1.0), errors.unseen**2
+        n_seen = ratio(errors.variance, typical * worst)
+        shrinkage = np.sqrt((n_seen * typical + 1) / (n_seen + 1))
+        return errors._replace(
+            unit=np.sqrt(typical) * errors.unit, unseen=shrinkage * errors.unseen
+        )
 
     def _sampling(self, class_weights: Floats | None, fixed_totals: bool) -> Linear:
         """How far each group's true sizes may be from its population's, as an error about 0."""

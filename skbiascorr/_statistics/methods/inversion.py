@@ -1,13 +1,14 @@
 """The misclassification method, for labels and for probabilities alike."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ..amounts import Features, Moments, OneHot
-from ..arrays import Floats, Indices, batches, multiply, of_groups, ratio, weighted_sum
+from ..arrays import Floats, Indices, batches, in_use, multiply, of_groups, ratio, weighted_sum
 from ..decomposition import decompose
-from ..design_effects import DesignEffects
+from ..design_effects import DesignEffects, sum_clusters_of
 from ..drift import DriftTest, Misfit
 from ..limits import Z_95, Linear, add_independent, binomial
 from ..solving import solve
@@ -206,7 +207,7 @@ class Inversion(Estimate):
             ratio(group_weights**3 @ (squares * units), squared @ squares)[None],
         )
         # The terms are those of an average group, whose variance is then made exact.
-        used = np.flatnonzero(group_weights) if group_weights.any() else np.arange(1)
+        used = in_use(group_weights)
         presence: Floats = np.abs(group_weights) * (self.total + self.item_size)[:, 0]
         presence = ratio(presence, presence.sum())
         average: list[Floats] = [np.zeros(1)] * len(Moments._fields)
@@ -249,6 +250,22 @@ class Inversion(Estimate):
             doubt = (self.standard_errors + self.item_size) / 2
             joint = items.scores[rows] * np.hypot(self.sizes, doubt)[groups]
         return ratio(joint, joint.sum(axis=1, keepdims=True), 1 / joint.shape[1])
+
+    def item_amounts(self, items: Items, rows: Indices) -> Floats:
+        parts = []
+        for batch in batches(len(rows), self.inverse[0].size):
+            own = replace(items.select(rows[batch]), weights=None)
+            each = np.arange(len(own.outputs))
+            inverse = of_groups(self.inverse, own.block_of_item // own.shape[1])
+            parts.append(multiply(inverse, self.features.target_sums(own, each, len(each))))
+        return np.concatenate(parts)
+
+    def loadings(self, groups: Indices) -> Floats:
+        """On the test set's rows, which move a group as far as it has items of their class."""
+        sample = self.sample
+        reach = self.sizes[groups][:, sample.classes] * sample.leverage * np.sqrt(sample.counts)
+        moves = reach[..., None] * self.features.residuals(self.inverse, groups)
+        return sum_clusters_of(sample, moves.mT)
 
     def misfit(self, exact: bool) -> Misfit | None:
         if self._drift is None:

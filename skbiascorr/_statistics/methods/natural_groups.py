@@ -1,12 +1,13 @@
 """Class sizes under the mixed model of natural groups: the sums of the items' probabilities."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, ratio, sum_by
+from ..arrays import Floats, Indices, in_use, ratio, rescale, sum_by
 from ..design_effects import Clustering, split_effects
 from ..drift import TYPICAL_CORRELATION
 from ..groups.mixed_model import (
@@ -37,10 +38,12 @@ class GroupSizes(NamedTuple):
     loadings: Floats  # (groups, classes, parameters): on standard normals that groups share
 
     def variance(self, group_weights: Floats | None, class_weights: Floats) -> Floats:
-        own = np.vecdot(class_weights @ self.covariance, class_weights)
-        loadings = self.loadings
+        covariance, loadings = self.covariance, self.loadings
         if group_weights is not None:
-            own, loadings = (group_weights**2 @ own)[None], np.tensordot(group_weights, loadings, 1)
+            used = in_use(group_weights)
+            covariance = np.tensordot(group_weights[used] ** 2, covariance[used], 1)[None]
+            loadings = np.tensordot(group_weights[used], loadings[used], 1)
+        own = np.vecdot(class_weights @ covariance, class_weights)
         return np.maximum(own, 0) + ((class_weights @ loadings) ** 2).sum(axis=-1)
 
 
@@ -57,6 +60,8 @@ class NaturalGroups(Estimate):
 
     `class_labels` is the number of labels of each class behind `effects`.
     """
+
+    _heaviest: Floats | float = 0.0  # the weight behind one label, where groups do not borrow
 
     def __init__(
         self,
@@ -88,7 +93,11 @@ class NaturalGroups(Estimate):
 
         self._raw_weight = 0.0 if own_labels is None else _raw_count_weight(self._model, cells)
         self._open = self._towards_raw(cells, np.arange(cells.shape[2]))
-        self.sizes = self.unconstrained = (self._open + self._known).sum(axis=(1, 2))
+        self._open_sizes = self._open.sum(axis=(1, 2))
+        self._known_sizes = self._known.sum(axis=(1, 2))
+        self.sizes = self.unconstrained = self._open_sizes + self._known_sizes
+        self._open_total = self._open_sizes.sum(axis=1)
+        self._unit = self.item_size[:, 0] / 2 * (self._open_total > 0)
 
     @cached_property
     def decomposition(self) -> Floats:
@@ -114,10 +123,9 @@ class NaturalGroups(Estimate):
         self, group_weights: Floats | None, class_weights: Floats | None, population: bool
     ) -> Linear:
         weights = np.eye(self.sizes.shape[1]) if class_weights is None else class_weights
-        open_sizes, spread = self._open.sum(axis=(1, 2)), np.ptp(weights, axis=1)
-        unit = self.item_size / 2 * spread * open_sizes.any(axis=1, keepdims=True)
+        open_sizes, spread = self._open_sizes, np.ptp(weights, axis=1)
         if group_weights is not None:
-            return self._contrast(group_weights, weights, unit)
+            return self._contrast(group_weights, weights)
 
         # How far the estimate could fall, and rise; and the labels that speak against each.
         ends = np.stack([weights - weights.min(1)[:, None], weights.max(1)[:, None] - weights]).mT
@@ -129,8 +137,8 @@ class NaturalGroups(Estimate):
             variance,
             slope=growth * (room[1] - room[0]),
             curvature=-growth,
-            unit=unit,
-            unseen=_UNSEEN_SHARE * room / (labels + 1),
+            unit=self._unit[:, None] * spread,
+            unseen=_UNSEEN_SHARE * np.maximum(room / (labels + 1), self._heaviest * spread),
         )
 
     def cell_errors(self, population: bool) -> Linear:
@@ -157,7 +165,7 @@ class NaturalGroups(Estimate):
         return rates_of_cells(self, self.cell_errors(population), self.target.audited)
 
     def size_bounds(self, z: float, population: bool) -> Floats:
-        known = self._known.sum(axis=(1, 2)) * (not population)
+        known = self._known_sizes * (not population)
         return np.stack([known, known + self.total - known.sum(axis=1, keepdims=True)])
 
     def cell_bounds(self, population: bool) -> Floats:
@@ -174,23 +182,38 @@ class NaturalGroups(Estimate):
         truth = chosen.truth[:, None]
         return np.where(truth < 0, fitted, truth == np.arange(fitted.shape[1]))
 
+    def loadings(self, groups: Indices) -> Floats:
+        return self._model.loadings[groups]
+
+    @cached_property
+    def unborrowed(self) -> Estimate:
+        if self._own_labels is None:
+            return self
+        (direct, heaviest), twin = self._direct, copy(self)
+        for cached in ("covariances", "standard_errors"):
+            vars(twin).pop(cached, None)
+        twin._model, twin._heaviest = direct, heaviest[:, None]
+        twin.unconstrained = direct.sizes + self._known_sizes
+        twin.sizes = self._known_sizes + rescale(direct.sizes, self._open_total)
+        return twin
+
     def _towards_raw(self, values: Floats, outputs: Indices) -> Floats:
         """Shrink amounts, (..., outputs or items, classes), to the class that was output."""
         own = outputs[:, None] == np.arange(values.shape[-1])
         weight = self._raw_weight * own.any(axis=1, keepdims=True)
         return values + weight * (own * values.sum(axis=-1, keepdims=True) - values)
 
-    def _contrast(self, group_weights: Floats, class_weights: Floats, unit: Floats) -> Linear:
-        direct, heaviest = self._direct
-        sizes = group_weights @ (direct.sizes + self._known.sum(axis=(1, 2)))
+    def _contrast(self, group_weights: Floats, class_weights: Floats) -> Linear:
+        (direct, heaviest), spread = self._direct, np.ptp(class_weights, axis=1)
+        sizes = group_weights @ direct.sizes + group_weights @ self._known_sizes
         # One unseen error moves its own group by its weight, or every group through the model.
-        through_model = group_weights @ self._open.sum(axis=(1, 2, 3)) / self._class_labels.sum()
+        through_model = group_weights @ self._open_total / self._class_labels.sum()
         unseen = max(np.abs(group_weights * heaviest).max(), abs(through_model))
         return Linear.of(
             (class_weights @ sizes)[None],
             direct.variance(group_weights, class_weights),
-            unit=(np.abs(group_weights)[:, None] * unit).max(axis=0),
-            unseen=_UNSEEN_SHARE * unseen * np.ptp(class_weights, axis=1),
+            unit=np.abs(group_weights * self._unit).max() * spread,
+            unseen=_UNSEEN_SHARE * unseen * spread,
         )
 
     @cached_property

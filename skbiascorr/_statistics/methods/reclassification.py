@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Indices, ratio, rescale, sum_by
 from ..decomposition import close_gaps
-from ..design_effects import labelled_clustering, split_effects
+from ..design_effects import labelled_clustering, split_effects, sum_clusters_of
 from ..limits import Linear, skew_slope
 from ..samples import LabelledSample
 from ..target import Items, Sums, Target
@@ -28,6 +28,8 @@ class Reclassification(Estimate):
     the labelled items are among the target's. `fallback` splits the outputs that the sample lacks.
     `variation` is the correlation of errors within a group.
     """
+
+    _latest: tuple[tuple[bytes, bool], Linear] | None = None
 
     def __init__(
         self,
@@ -110,7 +112,7 @@ class Reclassification(Estimate):
         if group_weights is not None and not self._is_audit:
             errors = self._errors(weights, _CELLS, population, group_weights)
         else:
-            errors = self._errors(weights, _CELLS, population).weighted_sum(group_weights)
+            errors = self._group_errors(weights, population).weighted_sum(group_weights)
         if group_weights is None:
             return errors._replace(estimate=self.sizes @ weights.T)
         return errors._replace(estimate=(group_weights @ self.unconstrained @ weights.T)[None])
@@ -118,6 +120,19 @@ class Reclassification(Estimate):
     def cell_errors(self, population: bool) -> Linear:
         errors = self._errors(np.eye(self.sample.shape[0]), _STRATA, population)
         return errors.apply(lambda term: term.mT)._replace(estimate=self.decomposition)
+
+    def hits(self) -> Linear:
+        """Errors may cluster although those into a class and those out of it cancel."""
+        sample, fit, hits = self.sample, self.fit, super().hits()
+        if sample.clusters is None:
+            return hits
+        is_output = sample.outputs[:, None] == np.arange(sample.shape[0])
+        residuals = (fit.residuals * is_output).sum(axis=1, keepdims=True)
+        measured = labelled_clustering(
+            residuals, fit.reach, sample.clusters, sample.groups, len(fit.items)
+        )
+        used = self._cluster_effects(np.eye(sample.shape[0]))[0][:, 0, 0].min(1, keepdims=True)
+        return hits.inflated(np.maximum(measured.effect / used, 1))
 
     def rates(self, population: bool) -> Linear:
         """The share of each output that belongs to each class."""
@@ -146,6 +161,19 @@ class Reclassification(Estimate):
             fitted = np.where(truth < 0, fitted, truth == np.arange(fitted.shape[1]))
         return rescale(fitted, np.ones(len(rows)))
 
+    def loadings(self, groups: Indices) -> Floats:
+        """On the test set's rows, which move a group as far as it has items in their cell."""
+        if self._is_audit:
+            return super().loadings(groups)
+        fit = self.fit
+        per_item = np.sqrt(ratio(fit.shares_of_cell, fit.worth.ravel()[fit.cells]))
+        reach = self._carried[groups].reshape(len(groups), -1)[:, fit.cells] * per_item
+        return sum_clusters_of(self.sample, reach[:, None] * fit.residuals.T)
+
+    @property
+    def rates_by_output(self) -> bool:
+        return True
+
     def _known_weights(self) -> Floats:
         if self._is_audit:
             return self.fit.known
@@ -153,6 +181,12 @@ class Reclassification(Estimate):
         are_equal = np.allclose(self._counts**2, self._squares * self._items, atol=0)
         are_known = self.inside and are_equal and self.sample.weights is None
         return self.fit.known * ratio(self._counts, self._items) * are_known
+
+    def _group_errors(self, class_weights: Floats, population: bool) -> Linear:
+        key = class_weights.tobytes(), population
+        if self._latest is None or self._latest[0] != key:  # kept for a loop over contrasts
+            self._latest = key, self._errors(class_weights, _CELLS, population)
+        return self._latest[1]
 
     def _errors(
         self,

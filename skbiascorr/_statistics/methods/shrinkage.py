@@ -8,6 +8,7 @@ from .estimate import Estimate
 
 def shrinkage_weights(estimate: Estimate, shrinkage: float | str) -> Floats | None:
     """The weight on each group's raw counts in equation (22). An audit is never overruled."""
+    estimate = estimate.unmerged  # so that merged sizes stay the sums of their parts
     if shrinkage == 0 or estimate.target.audited:
         return None
     if not isinstance(shrinkage, str):

@@ -1,6 +1,6 @@
 """Correct each stratum with its own error rates, and add them up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -68,12 +68,13 @@ class Stratified(Estimate):
         return np.sum([part.size_bounds(z, population) for part in self._parts], axis=0)
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
-        probabilities = np.empty((len(rows), self.sizes.shape[1]))
-        strata = items.block_of_item[rows] % len(self._parts)
-        for stratum, part in enumerate(self._parts):
-            own = strata == stratum
-            probabilities[own] = part.item_probabilities(items, rows[own])
-        return probabilities
+        return self._by_stratum([part.item_probabilities for part in self._parts], items, rows)
+
+    def item_amounts(self, items: Items, rows: Indices) -> Floats:
+        return self._by_stratum([part.item_amounts for part in self._parts], items, rows)
+
+    def loadings(self, groups: Indices) -> Floats:
+        return np.concatenate([part.loadings(groups) for part in self._parts], axis=2)
 
     def misfit(self, exact: bool) -> Misfit | None:
         misfits = [misfit for part in self._parts if (misfit := part.misfit(exact)) is not None]
@@ -88,6 +89,16 @@ class Stratified(Estimate):
         """Each stratum's share of each class, (strata, groups, classes, 1)."""
         sizes = np.array([part.sizes for part in self._parts])
         return ratio(sizes, self.sizes, 1 / len(sizes))[..., None]
+
+    def _by_stratum(
+        self, functions: Sequence[Callable[[Items, Indices], Floats]], items: Items, rows: Indices
+    ) -> Floats:
+        values = np.empty((len(rows), self.sizes.shape[1]))
+        strata = items.block_of_item[rows] % len(self._parts)
+        for stratum, function in enumerate(functions):
+            own = strata == stratum
+            values[own] = function(items, rows[own])
+        return values
 
     def _mixed(self, values: Sequence[Floats]) -> Floats:
         return (self._shares * np.array(values)).sum(axis=0)

@@ -1,0 +1,53 @@
+"""The covariance of each group's class sizes, from the variances of their sums."""
+
+import numpy as np
+
+from ..arrays import Floats, batches, ratio
+from ..methods.estimate import Estimate
+
+_ROUNDS = 10  # of projections, which bring the rows' sums within a thousandth of a variance
+_ROUNDING = 1e-9
+
+
+def covariance(estimate: Estimate, population: bool) -> Floats:
+    """(groups, classes, classes), with the squared standard errors on its diagonal."""
+    if population not in estimate.covariances:
+        estimate.covariances[population] = _covariance(estimate, population)
+    return estimate.covariances[population]
+
+
+def root(matrices: Floats) -> Floats:
+    """`root @ root.T` is the nearest positive semi-definite matrix.
+
+    It is the symmetric root, which changes smoothly with the matrix.
+    """
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * np.sqrt(np.maximum(values, 0))[..., None, :]) @ vectors.mT
+
+
+def _covariance(estimate: Estimate, population: bool) -> Floats:
+    """Cov(a, b) = (Var(a + b) - Var(a) - Var(b)) / 2."""
+    variances = estimate.linear(population=population).standard_error ** 2
+    each, (first, second) = np.eye(variances.shape[1]), np.triu_indices(variances.shape[1], 1)
+    matrices = variances[..., None] * each
+    for pairs in batches(len(first), variances.size):
+        a, b = first[pairs], second[pairs]
+        of_sums = estimate.linear(None, each[a] + each[b], population).standard_error ** 2
+        matrices[:, a, b] = matrices[:, b, a] = (of_sums - variances[:, a] - variances[:, b]) / 2
+
+    # Design effects and hedges are found for each sum on its own, so these may fit no covariance.
+    tolerance = _ROUNDING * variances.sum(axis=1)
+    is_off = np.linalg.eigvalsh(matrices)[:, 0] < -tolerance
+    is_off |= np.abs(matrices.sum(axis=2)).max(axis=1) > tolerance
+    matrices[is_off] = _repaired(matrices[is_off], variances[is_off])
+    return matrices
+
+
+def _repaired(matrices: Floats, variances: Floats) -> Floats:
+    """Positive semi-definite, with these variances, and as near as may be to a fixed total."""
+    factors, spreads = root(matrices), np.sqrt(variances)[..., None]
+    shares = ratio(variances, variances.sum(axis=1, keepdims=True))[..., None]
+    for _ in range(_ROUNDS):
+        factors = factors - shares * factors.sum(axis=1, keepdims=True)
+        factors = factors * ratio(spreads, np.linalg.norm(factors, axis=2, keepdims=True))
+    return factors @ factors.mT

@@ -1,0 +1,226 @@
+"""Numbers for each group that follow from its class sizes, and their contrasts between groups."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..arrays import Floats, Indices, batches, in_use, ratio
+from ..limits import Z_95, Linear, add_independent
+from ..methods.estimate import Estimate
+from ..methods.sharing import shared_loadings, unborrowed
+from ..scatter import Replicates
+from .draws import draw_sizes
+
+_FAR = 4  # the root of a Poisson count has a standard deviation of 1/2, so this is eight of them
+_WILDEST = 0.001  # the share of draws, at each end, that is kept from ruling a variance
+
+
+class Measure(ABC):
+    """m numbers for each group of an estimate."""
+
+    estimate: Estimate
+    span = np.inf  # the most by which two groups can differ
+
+    @abstractmethod
+    def values(self, population: bool) -> Floats:
+        """(groups, m), as contrasts take them: neither clipped nor drawn together."""
+
+    @abstractmethod
+    def contrast(self, weights: Floats, population: bool) -> Linear:
+        """`weights @ values`, of shape (m,)."""
+
+    @abstractmethod
+    def shared_variance(self, weights: Floats, used: Indices, fit: Replicates) -> Floats:
+        """The part of a population's contrast that the scatter of the `used` groups cannot show."""
+
+    @abstractmethod
+    def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
+        """`values[second] - values[first]` for many pairs of groups, where m is 1."""
+
+    @abstractmethod
+    def limits(self, z: float, population: bool) -> Floats:
+        """Of each group's own number, where m is 1: (2, groups)."""
+
+    @abstractmethod
+    def standard_errors(self, population: bool) -> Floats:
+        """Likewise, (groups,)."""
+
+    def possible(self, weights: Floats, population: bool) -> tuple[float, float]:
+        """The least and the most that a contrast can be."""
+        return -np.inf, np.inf
+
+
+class WeightedSizes(Measure):
+    """`sizes @ class_weights.T`: as a share of each group's total, or over its `exposure`."""
+
+    def __init__(
+        self, estimate: Estimate, class_weights: Floats | None, exposure: Floats | None = None
+    ) -> None:
+        self.estimate, self._class_weights = estimate, class_weights
+        self._fixed_totals = exposure is None
+        self._scale = ratio(1, estimate.total[:, 0] if exposure is None else exposure)
+        self._range = (
+            (0, 1) if class_weights is None else (class_weights.min(), class_weights.max())
+        )
+        if exposure is None:
+            self.span = float(np.ptp(self._range))
+
+    def values(self, population: bool) -> Floats:
+        return self._scale[:, None] * self._weighted(unborrowed(self.estimate).unconstrained)
+
+    def contrast(self, weights: Floats, population: bool) -> Linear:
+        linear = self.estimate.linear(
+            weights * self._scale, self._class_weights, population, self._fixed_totals
+        )
+        return linear.apply(lambda term: term[..., 0, :])
+
+    def shared_variance(self, weights: Floats, used: Indices, fit: Replicates) -> Floats:
+        groups, weights = in_use(weights), weights * self._scale
+        parts = unborrowed(self.estimate)
+        moves = np.zeros_like(shared_loadings(parts, groups[:1])[0])
+        for batch in batches(len(groups), moves.size):
+            moves += np.tensordot(weights[groups[batch]], shared_loadings(parts, groups[batch]), 1)
+        return (self._weighted(moves.T) ** 2).sum(axis=0)
+
+    def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
+        """As for independent groups, less what they share. Their guards cancel in proportion."""
+        parts, values = unborrowed(self.estimate), self.values(population)[:, 0]
+        each = self._each(parts, population)._replace(estimate=values)
+        a, b = (each.apply(partial(np.take, indices=own, axis=-1)) for own in (first, second))
+        apart = add_independent([a.times(np.array(-1.0)), b])
+
+        every = np.arange(len(values))
+        size = shared_loadings(parts, every[:1]).size
+        loadings = self._scale[:, None] * np.concatenate(
+            [
+                self._weighted(shared_loadings(parts, every[batch]).mT)[..., 0]
+                for batch in batches(len(every), size)
+            ]
+        )
+        squares = np.vecdot(loadings, loadings)
+        loadings *= np.sqrt(ratio(each.variance, np.maximum(each.variance, squares)))[:, None]
+        shared = (loadings @ loadings.T)[first, second]
+        left = np.maximum(1 - ratio(2 * shared, apart.variance), 0)
+        apart = apart.inflated(left)._replace(unseen=np.sqrt(left) * apart.unseen)
+        if (pairing := self.estimate.pairing(population)) is None:
+            return apart
+        deviations = (
+            pairing.deviations(self._class_weights, True) * self._scale[pairing.groups, None]
+        )
+        paired = pairing.loadings(deviations, len(values))
+        products = (paired @ paired.T).toarray()
+        unpaired = products[first, first] + products[second, second]
+        return pairing.applied(apart, -2 * products[first, second], unpaired)
+
+    def limits(self, z: float, population: bool) -> Floats:
+        assert self._class_weights is not None
+        (weights,), (least, most) = self._class_weights, self._range
+        floors = self.estimate.size_bounds(z, population)[0] * self._scale[:, None]
+        floors = np.broadcast_to(floors, self.estimate.sizes.shape)
+        known, rest = floors @ weights, np.maximum(1 - floors.sum(axis=1), 0)
+        limits = self._each(self.estimate, population).limits(z)
+        return np.clip(limits, known + rest * least, known + rest * most)
+
+    def standard_errors(self, population: bool) -> Floats:
+        return self._each(self.estimate, population).standard_error
+
+    def possible(self, weights: Floats, population: bool) -> tuple[float, float]:
+        most = self.estimate.total[:, 0]
+        if population and not self._fixed_totals:
+            most = (np.sqrt(most) + _FAR * np.sqrt(self.estimate.population_unit.max(axis=1))) ** 2
+        ends = np.outer(self._range, weights * self._scale * most)
+        return ends.min(axis=0).sum(), ends.max(axis=0).sum()
+
+    def _each(self, estimate: Estimate, population: bool) -> Linear:
+        linear = estimate.linear(None, self._class_weights, population)
+        return linear.apply(lambda term: term[..., 0]).times(self._scale)
+
+    def _weighted(self, sizes: Floats) -> Floats:
+        return sizes if self._class_weights is None else sizes @ self._class_weights.T
+
+
+class FunctionOfSizes(Measure):
+    """Any function, from (draws, groups, classes) to (draws, groups), by its values on draws."""
+
+    def __init__(
+        self,
+        estimate: Estimate,
+        groups: Indices,
+        function: Callable[[Floats], Floats],
+        n_draws: int,
+        seed: int,
+    ) -> None:
+        self.estimate, self._groups, self._function = estimate, groups, function
+        self._n_draws, self._seed = n_draws, seed
+        self._draws: dict[tuple[bool, bool], Floats] = {}
+
+    def medians(self) -> Floats:
+        return self._quantiles(False, False, 0.5)
+
+    def values(self, population: bool) -> Floats:
+        """Both scopes have the sample's values, as for sizes."""
+        return self._quantiles(True, False, 0.5)[:, None]
+
+    def contrast(self, weights: Floats, population: bool) -> Linear:
+        used = in_use(weights)
+        errors = self._errors(population, used) @ weights[used]
+        estimate = weights[used] @ self.values(population)[used]
+        return _from_errors(estimate, *np.quantile(errors, ndtr([-Z_95, Z_95]))[:, None])
+
+    def shared_variance(self, weights: Floats, used: Indices, fit: Replicates) -> Floats:
+        errors = self._errors(True, used)
+        errors = errors - errors.mean(axis=0)
+        shown = (fit.residuals(errors.T) ** 2).mean(axis=1) * len(used) / fit.freedom
+        return np.maximum((errors @ weights[used]).var() - weights[used] ** 2 @ shown, 0)[None]
+
+    def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
+        used, places = np.unique([first, second], return_inverse=True)
+        (a, b), errors = places.reshape(2, -1), self._errors(population, used)
+        matrix, values = np.cov(errors.T), self.values(population)[:, 0]
+        variance = np.maximum(matrix[a, a] + matrix[b, b] - 2 * matrix[a, b], 0)
+        return Linear.of(values[second] - values[first], variance)
+
+    def limits(self, z: float, population: bool) -> Floats:
+        return self._quantiles(False, population, ndtr([-z, z]))
+
+    def standard_errors(self, population: bool) -> Floats:
+        with np.errstate(invalid="ignore"):  # infinite values have no spread
+            return self._tamed(False, population).std(axis=0)
+
+    def _errors(self, population: bool, used: Indices) -> Floats:
+        """How far the truth may be from `values`, (draws, used groups)."""
+        draws = self._tamed(True, population)[:, used]
+        if not np.isfinite(draws).all():
+            raise ValueError(
+                "The statistic may be infinite in some groups, as a ratio is where a class may be "
+                "absent, so they cannot be compared. Use a share, such as a / (a + b)."
+            )
+        return draws - self.values(population)[used, 0]
+
+    def _tamed(self, compared: bool, population: bool) -> Floats:
+        ends = self._quantiles(compared, population, np.array([_WILDEST, 1 - _WILDEST]))
+        return np.clip(self._drawn(compared, population), *ends)
+
+    def _quantiles(self, compared: bool, population: bool, levels: Floats | float) -> Floats:
+        draws = self._drawn(compared, population)  # which are not interpolated, as some may be inf
+        return np.quantile(draws, levels, axis=0, method="inverted_cdf")
+
+    def _drawn(self, compared: bool, population: bool) -> Floats:
+        estimate = unborrowed(self.estimate) if compared else self.estimate
+        key = estimate is self.estimate, population
+        if key not in self._draws:
+            rng = np.random.default_rng(self._seed)
+            parts = draw_sizes(estimate, self._groups, self._n_draws, population, rng)
+            self._draws[key] = np.concatenate(list(map(self._function, parts)), axis=1)
+        return self._draws[key]
+
+
+def _from_errors(estimate: Floats, low: Floats, high: Floats) -> Linear:
+    """The terms whose 95% limits are `estimate + low` and `estimate + high`."""
+    down, up = np.maximum(-low, 0), np.maximum(high, 0)
+    variance = ((down + up) / (2 * Z_95)) ** 2
+    leaning = np.stack([np.maximum(down - up, 0), np.maximum(up - down, 0)]) / 2
+    return Linear.of(estimate, variance, slack=leaning)
