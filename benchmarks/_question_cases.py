@@ -15,7 +15,7 @@ from skbiascorr import ErrorModel, Quantification, quantify_audited
 
 SIMULATED = (
     "labels", "probabilities", "from target", "strata", "clusters", "weights", "audit",
-    "clustered audit", "pooled audit", "keys",
+    "clustered audit", "pooled audit", "keys", "pooled audit, quirks", "keys, quirks",
 )  # fmt: skip
 REAL = ("audit-8", "audit-25", "unpooled-25", "new-groups", "no-keys")
 
@@ -46,9 +46,10 @@ def cells_of(classes, outputs, groups, n_classes: int, weights=1.0) -> np.ndarra
 
 
 def simulate(design: str, rng: np.random.Generator, n_classes: int = 5) -> Answer:
-    """Groups of 600 items. Their error rates differ only where the design can learn that."""
-    has_quirks = design in ("pooled audit", "keys")
-    n_groups, size = (12 if has_quirks else 1 if design == "from target" else 3), 600
+    """Groups of 600 items. With quirks, the classifier favours other classes in each."""
+    name, (design, _, quirky) = design, design.partition(", ")
+    is_pooled = design in ("pooled audit", "keys")
+    n_groups, size = (12 if is_pooled else 1 if design == "from target" else 3), 600
     skill, n_labels = rng.uniform(1.8, 3.5), rng.choice([30, 100])
     mixes = rng.dirichlet(np.full(n_classes, 2.0), n_groups)
 
@@ -58,7 +59,7 @@ def simulate(design: str, rng: np.random.Generator, n_classes: int = 5) -> Answe
         own = skill - 0.8 * (rows % 2) * (design == "strata")
         if "cluster" in design:
             own = own + rng.normal(0, 0.8, len(rows))[rows // 5]
-        quirks = rng.normal(0, 0.3 * has_quirks, (len(mixes), n_classes))[groups]
+        quirks = rng.normal(0, 0.3 if quirky else 0, (len(mixes), n_classes))[groups]
         return classes, classify(rng, classes, n_classes, own, quirks), groups, rows
 
     classes, probabilities, groups, rows = items(mixes, size)
@@ -74,21 +75,21 @@ def simulate(design: str, rng: np.random.Generator, n_classes: int = 5) -> Answe
 
     options = {"clusters": rows // 5} if "cluster" in design else {}
     if "audit" in design:
-        labels = np.where(rows % size < (20 if has_quirks else 2 * n_labels), classes, np.nan)
-        options |= {"classes": range(n_classes), "pool_groups": has_quirks}
+        labels = np.where(rows % size < (20 if is_pooled else 2 * n_labels), classes, np.nan)
+        options |= {"classes": range(n_classes), "pool_groups": is_pooled}
         return Answer(quantify_audited(outputs, labels, by=groups, **options), cells, population)
     if design == "from target":
         first = np.unique(classes, return_index=True)[1]
         if len(first) < n_classes or first.max() >= 3 * n_labels:
-            return simulate(design, rng, n_classes)
+            return simulate(name, rng, n_classes)
         test = classes[: 3 * n_labels], outputs[: 3 * n_labels]
         model = ErrorModel.from_predictions(*test, test_set="from_target")
         return Answer(model.quantify(outputs, by=groups), cells, population)
 
     test_mixes = (
-        rng.dirichlet(np.full(n_classes, 2.0), 10) if has_quirks else mixes[:1] * 0 + 1 / n_classes
+        rng.dirichlet(np.full(n_classes, 2.0), 10) if is_pooled else mixes[:1] * 0 + 1 / n_classes
     )
-    truth, scores, keys, test_rows = items(test_mixes, n_labels * (1 if has_quirks else n_classes))
+    truth, scores, keys, test_rows = items(test_mixes, n_labels * (1 if is_pooled else n_classes))
     of_test = {
         "keys": {"by": keys + n_groups},
         "strata": {"strata": test_rows % 2},
@@ -101,7 +102,7 @@ def simulate(design: str, rng: np.random.Generator, n_classes: int = 5) -> Answe
         model, outputs = ErrorModel.from_probabilities(truth, scores), probabilities
     else:
         model = ErrorModel.from_predictions(truth, scores.argmax(axis=1), **of_test)
-    result = model.quantify(outputs, by=groups, same_error_rates=not has_quirks, **options)
+    result = model.quantify(outputs, by=groups, same_error_rates=not is_pooled, **options)
     return Answer(result, cells, population)
 
 

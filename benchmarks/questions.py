@@ -103,7 +103,9 @@ def main() -> None:
     rows = [
         row | {"design": design}
         for design in SIMULATED
-        for repeat in range(options.simulations // (3 if design in ("pooled audit", "keys") else 1))
+        for repeat in range(
+            options.simulations // (3 if design.startswith(("pooled", "keys")) else 1)
+        )
         for row in score(simulate(design, seeded(design, repeat, options.seed)))
     ]
     if rows:

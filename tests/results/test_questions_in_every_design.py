@@ -35,7 +35,7 @@ def test_draws_are_possible_and_span_about_the_intervals(design, scope):
     assert_allclose(draws.sum(axis=2) / truth.sum(axis=1), 1)
     spans = np.ptp(np.quantile(draws, [0.025, 0.975], axis=0), axis=0)
     widths = np.ptp(result.confidence_intervals(scope=scope), axis=-1)
-    assert 0.85 < spans.mean() / widths.mean() < 1.15
+    assert 0.7 < spans.mean() / widths.mean() < 1.15
 
 
 def test_a_mean_is_that_of_the_proportions(design):

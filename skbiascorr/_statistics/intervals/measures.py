@@ -12,7 +12,7 @@ from ..limits import Z_95, Linear, add_independent
 from ..methods.estimate import Estimate
 from ..methods.sharing import shared_loadings, unborrowed
 from ..scatter import Replicates
-from .draws import draw_sizes
+from .draws import draw_sizes, is_wary
 
 _FAR = 4  # the root of a Poisson count has a standard deviation of 1/2, so this is eight of them
 _WILDEST = 0.001  # the share of draws, at each end, that is kept from ruling a variance
@@ -157,12 +157,14 @@ class FunctionOfSizes(Measure):
         self._n_draws, self._seed = n_draws, seed
         self._draws: dict[tuple[bool, bool], Floats] = {}
 
-    def medians(self) -> Floats:
-        return self._quantiles(False, False, 0.5)
+    def medians(self, compared: bool = False) -> Floats:
+        """Of the usual draws. The wary ones are there for the limits."""
+        draws = self._drawn(compared, False)[~is_wary(self._n_draws)]
+        return np.median(draws, axis=0)
 
     def values(self, population: bool) -> Floats:
         """Both scopes have the sample's values, as for sizes."""
-        return self._quantiles(True, False, 0.5)[:, None]
+        return self.medians(compared=True)[:, None]
 
     def contrast(self, weights: Floats, population: bool) -> Linear:
         used = in_use(weights)
@@ -184,7 +186,10 @@ class FunctionOfSizes(Measure):
         return Linear.of(values[second] - values[first], variance)
 
     def limits(self, z: float, population: bool) -> Floats:
-        return self._quantiles(False, population, ndtr([-z, z]))
+        """They hold under the usual draws and under the wary ones."""
+        draws, wary = self._drawn(False, population), is_wary(self._n_draws)
+        usual, wider = (_quantiles(draws[rows], ndtr([-z, z])) for rows in (~wary, wary))
+        return np.stack([np.minimum(usual[0], wider[0]), np.maximum(usual[1], wider[1])])
 
     def standard_errors(self, population: bool) -> Floats:
         with np.errstate(invalid="ignore"):  # infinite values have no spread
@@ -201,12 +206,8 @@ class FunctionOfSizes(Measure):
         return draws - self.values(population)[used, 0]
 
     def _tamed(self, compared: bool, population: bool) -> Floats:
-        ends = self._quantiles(compared, population, np.array([_WILDEST, 1 - _WILDEST]))
-        return np.clip(self._drawn(compared, population), *ends)
-
-    def _quantiles(self, compared: bool, population: bool, levels: Floats | float) -> Floats:
-        draws = self._drawn(compared, population)  # which are not interpolated, as some may be inf
-        return np.quantile(draws, levels, axis=0, method="inverted_cdf")
+        draws = self._drawn(compared, population)
+        return np.clip(draws, *_quantiles(draws, np.array([_WILDEST, 1 - _WILDEST])))
 
     def _drawn(self, compared: bool, population: bool) -> Floats:
         estimate = unborrowed(self.estimate) if compared else self.estimate
@@ -216,6 +217,10 @@ class FunctionOfSizes(Measure):
             parts = draw_sizes(estimate, self._groups, self._n_draws, population, rng)
             self._draws[key] = np.concatenate(list(map(self._function, parts)), axis=1)
         return self._draws[key]
+
+
+def _quantiles(draws: Floats, levels: Floats) -> Floats:
+    return np.quantile(draws, levels, axis=0, method="inverted_cdf")  # as some may be infinite
 
 
 def _from_errors(estimate: Floats, low: Floats, high: Floats) -> Linear:

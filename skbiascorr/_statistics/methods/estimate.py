@@ -30,6 +30,7 @@ class Estimate(ABC):
     confounded: Flags  # (classes,): those that the outputs cannot tell apart
     assumption = ""  # what the estimate rests on, as a key of the printed line
     group_spread: float | None = None  # the standard deviation of groups' own log odds, if measured
+    is_posterior = False  # whether the sizes are means under a prior already
     unaudited: "Estimate | None" = None
     drifted: Flags = np.zeros(0, bool)  # the groups whose outputs contradict the test set
     latest_limits: tuple[tuple[str, float, bool], Floats] | None = None

@@ -28,6 +28,7 @@ class Merged(Estimate):
         self.sizes = fine.sizes @ self._members.T
         self.unconstrained = fine.unconstrained @ self._members.T
         self.item_size, self.confounded = fine.item_size, self._members @ fine.confounded > 0
+        self.is_posterior = fine.is_posterior
         self.described_as(fine)
 
     def linear(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, in_use, ratio, rescale, sum_by
+from ..arrays import Floats, Indices, in_use, multiply, ratio, rescale, sum_by
+from ..decomposition import close_gaps
 from ..design_effects import Clustering, split_effects
 from ..drift import TYPICAL_CORRELATION
 from ..groups.mixed_model import (
@@ -27,6 +28,7 @@ from .estimate import Estimate
 # constant. With all of it, limits stop just short of the many real groups that lack a class.
 _WILSON_SHARE = 0.5
 _RAW_COUNT_WEIGHT = 0.6  # at most; more helps tiny audits and harms new groups
+_SWEEPS = 30  # of proportional fitting; what they leave is closed directly
 _UNSEEN_SHARE = 0.7  # of an unseen error's effect, since the smoothed probabilities allow for some
 
 
@@ -61,6 +63,7 @@ class NaturalGroups(Estimate):
     `class_labels` is the number of labels of each class behind `effects`.
     """
 
+    is_posterior = True
     _heaviest: Floats | float = 0.0  # the weight behind one label, where groups do not borrow
 
     def __init__(
@@ -91,9 +94,9 @@ class NaturalGroups(Estimate):
         covariance = self._sums.noise + derivatives @ effects.covariance @ derivatives.mT
         self._model = GroupSizes(self._sums.sizes, covariance, derivatives @ effects.loadings)
 
+        self._fitted = cells
         self._raw_weight = 0.0 if own_labels is None else _raw_count_weight(self._model, cells)
-        self._open = self._towards_raw(cells, np.arange(cells.shape[2]))
-        self._open_sizes = self._open.sum(axis=(1, 2))
+        self._open_sizes = _towards_raw(cells.sum(axis=1), self._raw_weight).sum(axis=1)
         self._known_sizes = self._known.sum(axis=(1, 2))
         self.sizes = self.unconstrained = self._open_sizes + self._known_sizes
         self._open_total = self._open_sizes.sum(axis=1)
@@ -142,16 +145,17 @@ class NaturalGroups(Estimate):
         )
 
     def cell_errors(self, population: bool) -> Linear:
-        """A cell's logit errs as its class's does, and by a typical amount of its own."""
+        """A cell's logit errs as its class's does, as its output's labels do, and by a quirk."""
         cells = self._open.sum(axis=1).mT
         counts = cells.sum(axis=1, keepdims=True)
         derivatives = cells * (1 - ratio(cells, counts))
         sizes = self.errors(None, None, population)
         shares = ratio(derivatives, derivatives.sum(axis=2, keepdims=True))
         variance = shares**2 * sizes.variance[..., None]
-        variance += derivatives * (self.item_size[..., None] + TYPICAL_CORRELATION * counts)
-        growth = _WILSON_SHARE * ratio(variance, derivatives * counts)
         labels = self._class_labels.sum() * ratio(counts.sum(axis=0), counts.sum())
+        correlation = TYPICAL_CORRELATION + 1 / (labels + 1)
+        variance += derivatives * (self.item_size[..., None] + correlation * counts)
+        growth = _WILSON_SHARE * ratio(variance, derivatives * counts)
         return Linear.of(
             self.decomposition,
             variance,
@@ -176,7 +180,8 @@ class NaturalGroups(Estimate):
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         chosen = items.select(rows)
-        fitted = self._towards_raw(self._probabilities(chosen)[1], chosen.outputs)
+        own, fitted = self._probabilities(chosen)
+        fitted = rescale(fitted * self._class_factors[own.groups], np.ones(len(rows)))
         if chosen.truth is None:
             return fitted
         truth = chosen.truth[:, None]
@@ -192,16 +197,29 @@ class NaturalGroups(Estimate):
         (direct, heaviest), twin = self._direct, copy(self)
         for cached in ("covariances", "standard_errors"):
             vars(twin).pop(cached, None)
-        twin._model, twin._heaviest = direct, heaviest[:, None]
+        twin._model, twin._heaviest, twin.is_posterior = direct, heaviest[:, None], False
         twin.unconstrained = direct.sizes + self._known_sizes
         twin.sizes = self._known_sizes + rescale(direct.sizes, self._open_total)
         return twin
 
-    def _towards_raw(self, values: Floats, outputs: Indices) -> Floats:
-        """Shrink amounts, (..., outputs or items, classes), to the class that was output."""
-        own = outputs[:, None] == np.arange(values.shape[-1])
-        weight = self._raw_weight * own.any(axis=1, keepdims=True)
-        return values + weight * (own * values.sum(axis=-1, keepdims=True) - values)
+    @cached_property
+    def _class_factors(self) -> Floats:
+        """Which bring the fitted cells to the sizes. The odds of error stay as the labels show."""
+        factors = np.ones_like(self.sizes)
+        cells = self._fitted.reshape(len(factors), -1, factors.shape[1])
+        counts = cells.sum(axis=2)
+        for _ in range(_SWEEPS if self._raw_weight else 0):
+            reach = multiply(cells.mT, ratio(counts, multiply(cells, factors)))
+            factors = ratio(self._open_sizes, reach, 1.0)
+        return factors
+
+    @cached_property
+    def _open(self) -> Floats:
+        """The cells of the items that have no label."""
+        counts = self._fitted.sum(axis=3)
+        cells = rescale(self._fitted * self._class_factors[:, None, None], counts)
+        table = cells.reshape(len(cells), -1, cells.shape[3]).mT
+        return close_gaps(table, self._open_sizes, table.sum(axis=1)).mT.reshape(cells.shape)
 
     def _contrast(self, group_weights: Floats, class_weights: Floats) -> Linear:
         (direct, heaviest), spread = self._direct, np.ptp(class_weights, axis=1)
@@ -304,6 +322,13 @@ def _known_cells(target: Target, n_classes: int) -> Floats:
     weights = None if items.weights is None else items.weights[audited]
     cells = np.bincount((items.cells * n_classes + items.truth)[audited], weights, np.prod(shape))
     return cells.reshape(shape).astype(float)
+
+
+def _towards_raw(cells: Floats, weight: float) -> Floats:
+    """Shrink (groups, outputs, classes) to the class that was output."""
+    own = np.eye(*cells.shape[1:])
+    weights = weight * own.any(axis=1, keepdims=True)
+    return cells + weights * (own * cells.sum(axis=2, keepdims=True) - cells)
 
 
 def _raw_count_weight(model: GroupSizes, cells: Floats) -> float:
