@@ -32,11 +32,12 @@ def true_counts(n_groups: int, rng, correlation=0.0, spread=SPREAD, effect=0.0) 
     return rng.poisson(MEAN * np.exp(logs))
 
 
-def corrected(counts: np.ndarray, rng) -> Quantification:
+def corrected(counts: np.ndarray, rng, first_key: int = 0) -> Quantification:
     model = ErrorModel.from_confusion_matrix(
         rng.multinomial(300, RATES), rows="true", test_set="separate"
     )
-    return model.quantify_counts(rng.multinomial(counts, RATES).sum(axis=1))
+    outputs = rng.multinomial(counts, RATES).sum(axis=1)
+    return model.quantify_counts(pd.DataFrame(outputs, first_key + np.arange(len(counts))))
 
 
 def trend(result: Quantification, **options) -> np.ndarray:
@@ -63,7 +64,9 @@ def false_alarms(n: int, rng) -> dict[str, np.ndarray]:
     pvalues["a fifth treated, skewed"] = treatment(skewed, rng.permutation(order % 5 == 0))
     serial = corrected(true_counts(n, rng, 0.5), rng)
     pvalues["treatment, 0.5"] = treatment(serial, rng.permutation(order % 2))
-    pvalues["before and after, 0.5"] = treatment(serial, order >= n / 2)
+    pvalues["later numbers, 0.5"] = treatment(serial, order >= n / 2)
+    yearly = corrected(true_counts(n, rng, 0.5), rng, first_key=1920)
+    pvalues["later years, 0.5"] = treatment(yearly, order >= n / 2)
     return pvalues
 
 

@@ -1,5 +1,6 @@
 """Pick groups, or parts of their keys, as the user names them."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,10 @@ import numpy as np
 from .._inputs.groups import Groups, Lookup, read_keys
 from .._inputs.labels import is_missing, show
 from .._statistics.arrays import Floats, Indices
+
+# Numbers are times if their key is named so, or if they look like years.
+_TIME_WORDS = re.compile("year|season|quarter|month|week|day|night|date|hour|time", re.IGNORECASE)
+_YEARS = (1800, 2200)
 
 
 def require_groups(groups: Groups | None) -> Groups:
@@ -50,13 +55,15 @@ def levels_of(groups: Groups, names: Sequence[str]) -> tuple[Groups, Indices]:
 
 
 def times_of(levels: Groups) -> tuple[Floats | None, bool]:
-    """One part of a key as rising numbers, if it is such; and whether they are surely times."""
+    """One part of a key as rising numbers, if it is such; and whether they are times."""
     try:
         times = levels.timeline()[0]
     except ValueError:
         return None, False
     is_rising = bool((np.diff(times) > 0).all())  # an ordered categorical has its own order
-    return times if is_rising else None, levels.index.dtype.kind not in "iuf"
+    ((name, keys),) = levels.columns.items()
+    is_time = keys.dtype.kind not in "iuf" or bool(_TIME_WORDS.search(name))
+    return times if is_rising else None, is_time or _YEARS[0] <= times[0] <= times[-1] <= _YEARS[1]
 
 
 def larger_groups(groups: Groups, by: Any) -> tuple[Groups, Indices]:

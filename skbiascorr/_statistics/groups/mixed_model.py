@@ -84,6 +84,7 @@ class Effects(NamedTuple):
     covariance: Floats  # (groups, classes + 1, classes + 1): of the own part
     loadings: Floats  # (groups, classes + 1, parameters): on independent standard normals
     context_error: Floats  # the part of `covariance` that no label from other items can lessen
+    unresolved: Floats  # the part that is u itself, as far as the group's labels leave it in doubt
 
 
 class Mixture(NamedTuple):
@@ -133,7 +134,10 @@ class GroupModel:
         squared_bias = _DISAGREEMENT * bias[..., None] * bias[..., None, :]
         covariance = _average(chances, cautious + error - gains @ shared + squared_bias)
         loadings = (design - _average(chances, gains) @ _design(self.context)[matches]) @ self.root
-        return Effects(design @ self.parameters + own, covariance, loadings, ~alike * error)
+        left = np.eye(own.shape[1]) - gains
+        unresolved = _average(chances, left * mixture.variances[:, None, None] @ left.mT)
+        coefficients = design @ self.parameters + own
+        return Effects(coefficients, covariance, loadings, ~alike * error, unresolved)
 
     def own_effects(self) -> Effects:
         """For the groups of the fit, in their own context: an audit's, or a test set's rows."""
@@ -160,7 +164,7 @@ def typical_effects(context: Context, severity: Floats) -> Effects:
     variances = _UNMEASURED_EFFECT**2 + (_EFFECT_PER_SEVERITY * severity) ** 2
     covariance = _diagonal(np.outer(variances, np.append(np.ones(n_classes), 0)))
     loadings = _UNMEASURED_BIAS * np.eye(n_classes + 1, n_classes)[None]
-    return Effects(coefficients, covariance, loadings, 0 * covariance)
+    return Effects(coefficients, covariance, loadings, 0 * covariance, covariance)
 
 
 def label_shift_log_odds(model: GroupModel, classes: Indices, rows: Rows) -> float:

@@ -186,17 +186,13 @@ class Estimate(ABC):
 
         So an unseen one has the mean square of the errors that were seen and one worst error.
         """
-        least, most = (end(class_weights, axis=1, keepdims=True) for end in (np.min, np.max))
-        if ((class_weights == least) | (class_weights == most)).all():
+        if not are_graded(class_weights).any():
             return errors
         confusion = self.decomposition.sum(axis=0)[:, : class_weights.shape[1]]
-        distances = ratio(
-            class_weights[:, :, None] - class_weights[:, None], (most - least)[:, None]
-        )
-        squares, number = (
-            (confusion * part).sum((1, 2)) for part in (distances**2, distances != 0)
-        )
-        typical, worst = ratio(squares, number, 1.0), errors.unseen**2
+        scaled = ratio(class_weights, np.ptp(class_weights, axis=1, keepdims=True))
+        squares = (scaled[:, :, None] - scaled[:, None]) ** 2
+        number = np.tensordot(squares > 0, confusion)
+        typical, worst = ratio(np.tensordot(squares, confusion), number, 1.0), errors.unseen**2
         n_seen = ratio(errors.variance, typical * worst)
         shrinkage = np.sqrt((n_seen * typical + 1) / (n_seen + 1))
         return errors._replace(
@@ -235,6 +231,12 @@ class Estimate(ABC):
         cells = binomial(self.decomposition, self.total[..., None], unit)
         unseen = np.broadcast_to(unit, cells.unseen.shape)
         return cells._replace(estimate=np.zeros_like(cells.estimate), unseen=unseen)
+
+
+def are_graded(class_weights: Floats) -> Flags:
+    """Which rows have more than two values, and so are no sum of some classes."""
+    least, most = class_weights.min(axis=1)[:, None], class_weights.max(axis=1)[:, None]
+    return ((least < class_weights) & (class_weights < most)).any(axis=1)
 
 
 def _drawn(errors: Linear, sampling: Linear) -> Linear:

@@ -22,12 +22,15 @@ from ..groups.mixed_model import (
 from ..groups.reference import Reference
 from ..limits import Linear
 from ..target import Items, Sums, Target
-from .estimate import Estimate
+from .estimate import Estimate, are_graded
 
 # The share of a size's variance that follows `size * (total - size)` as Wilson's does; the rest is
 # constant. With all of it, limits stop just short of the many real groups that lack a class.
 _WILSON_SHARE = 0.5
 _RAW_COUNT_WEIGHT = 0.6  # at most; more helps tiny audits and harms new groups
+# The model's quirks are independent between classes, but those of neighbouring grades go together.
+# So a mean counts them this many more times. Real grades need from 1 to 3.
+_GRADED_QUIRKS = 2.0
 _SWEEPS = 30  # of proportional fitting; what they leave is closed directly
 _UNSEEN_SHARE = 0.7  # of an unseen error's effect, since the smoothed probabilities allow for some
 
@@ -38,14 +41,20 @@ class GroupSizes(NamedTuple):
     sizes: Floats  # (groups, classes)
     covariance: Floats  # (groups, classes, classes): of the own part
     loadings: Floats  # (groups, classes, parameters): on standard normals that groups share
+    quirks: Floats  # the part of `covariance` that comes from each group's own log odds
 
     def variance(self, group_weights: Floats | None, class_weights: Floats) -> Floats:
-        covariance, loadings = self.covariance, self.loadings
+        covariance, quirks, loadings = self.covariance, self.quirks, self.loadings
         if group_weights is not None:
             used = in_use(group_weights)
-            covariance = np.tensordot(group_weights[used] ** 2, covariance[used], 1)[None]
+            squares = group_weights[None, used] ** 2
+            covariance, quirks = (
+                np.tensordot(squares, own[used], 1) for own in (covariance, quirks)
+            )
             loadings = np.tensordot(group_weights[used], loadings[used], 1)
         own = np.vecdot(class_weights @ covariance, class_weights)
+        if (graded := are_graded(class_weights)).any():
+            own += _GRADED_QUIRKS * graded * np.vecdot(class_weights @ quirks, class_weights)
         return np.maximum(own, 0) + ((class_weights @ loadings) ** 2).sum(axis=-1)
 
 
@@ -92,7 +101,10 @@ class NaturalGroups(Estimate):
         self._sums = self._sums._replace(noise=self._sums.noise * on_errors.max(1)[:, None, None])
         derivatives = self._sums.information[:, :-1]
         covariance = self._sums.noise + derivatives @ effects.covariance @ derivatives.mT
-        self._model = GroupSizes(self._sums.sizes, covariance, derivatives @ effects.loadings)
+        quirks = derivatives @ effects.unresolved @ derivatives.mT
+        self._model = GroupSizes(
+            self._sums.sizes, covariance, derivatives @ effects.loadings, quirks
+        )
 
         self._fitted = cells
         self._raw_weight = 0.0 if own_labels is None else _raw_count_weight(self._model, cells)
@@ -264,7 +276,8 @@ class NaturalGroups(Estimate):
         remaining = of_target - of_labels
         covariance = sums.noise + sampling + remaining @ effects.covariance @ remaining.mT + apart
         loadings = of_target @ effects.loadings - of_labels @ own.loadings
-        return GroupSizes(sizes, covariance, loadings), heaviest
+        quirks = remaining @ effects.unresolved @ remaining.mT
+        return GroupSizes(sizes, covariance, loadings, quirks), heaviest
 
 
 def rates_of_cells(estimate: Estimate, cells: Linear, by_output: bool) -> Linear:

@@ -59,8 +59,15 @@ class Stratified(Estimate):
         return add_independent([part.cell_errors(population) for part in self._parts])
 
     def rates(self, population: bool) -> Linear:
-        pairs = zip(self._parts, self._shares, strict=True)
-        return add_independent([part.rates(population).times(share) for part, share in pairs])
+        """A mix of the strata's, in shares that are uncertain too."""
+        parts, mixed = [], self.error_rates
+        for part, share in zip(self._parts, self._shares, strict=True):
+            rates = part.rates(population).times(share)
+            of_share = ratio(part.standard_errors, self.sizes)[..., None] * (
+                part.error_rates - mixed
+            )
+            parts.append(rates._replace(variance=rates.variance + of_share**2))
+        return add_independent(parts)
 
     def size_bounds(self, z: float, population: bool) -> Floats:
         if population:  # whose strata may have other sizes
