@@ -1,6 +1,6 @@
 """Choose the next items of a result's target to label, and plan how many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -14,6 +14,7 @@ from .._statistics.arrays import Floats, Indices
 from .._statistics.labelling.audit_forecast import NextAudit
 from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
+from .._statistics.methods.merged import Merged
 from .labelling_plan import LabellingPlan, format_width
 
 _REHEARSED_LABELS = 6_000  # in all, for one size of audit: they fix its width to a few percent
@@ -85,9 +86,11 @@ def plan_audit(
             return float(widths_of(estimate).max()) if estimate.target.audited else np.inf
         rng = np.random.default_rng(0)  # the same plan on every call
         repeats = np.clip(_REHEARSED_LABELS // n_items, 1, _MOST_REHEARSALS)
-        rehearsals = (
+        rehearsals: Iterable[Estimate] = (
             audit.rehearse(audit.draw(n_items, rng), settings, rng) for _ in range(repeats)
         )
+        if isinstance(estimate, Merged):
+            rehearsals = (Merged(own, estimate.classes, estimate.outputs) for own in rehearsals)
         return float(np.median([widths_of(rehearsal).max() for rehearsal in rehearsals]))
 
     if goal.width is None:
@@ -98,8 +101,11 @@ def plan_audit(
     if n_items:
         is_drawn = audit.draw(n_items, np.random.default_rng(0))
 
+    codes = audit.own.outputs
+    codes = estimate.outputs[codes] if isinstance(estimate, Merged) else codes
+
     def tally(weights: Any) -> Any:
-        table = audit.own.histogram(audit.own.outputs, len(outputs), weights).sum(axis=1)
+        table = audit.own.histogram(codes, len(outputs), weights).sum(axis=1)
         return (table.sum(axis=0) if groups is None else table).astype(np.int64)
 
     return AuditPlan(
@@ -120,7 +126,7 @@ def plan_audit(
 
 def _next_audit(estimate: Estimate, rows: Indices) -> NextAudit:
     weights = estimate.target.folds[0].weights
-    return NextAudit(estimate, rows if weights is None else rows[weights[rows] > 0])
+    return NextAudit(estimate.unmerged, rows if weights is None else rows[weights[rows] > 0])
 
 
 def _labels_for(width: float, width_after: Callable[[int], float], n_done: int, n_open: int) -> int:

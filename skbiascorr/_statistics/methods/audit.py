@@ -10,6 +10,7 @@ from ..sampling_chances import weigh_by_chances
 from ..target import InMemoryItems, Items, Target
 from .borrowing import pool_audit
 from .estimate import Estimate
+from .natural_groups import NaturalGroups
 from .reclassification import Reclassification
 
 _UNSEEN_ERRORS = 0.5  # added to an audit's variance, as Jeffreys's prior adds them
@@ -60,17 +61,17 @@ def audit(target: Target, unaudited: Estimate, pool_groups: bool, is_informed: b
     )
     if sample.expansion is None:
         sample = weigh_by_chances(sample, labelled, target)
-    estimate: Estimate
-    if pool_groups and labelled.shape[0] > 1 and len(groups):
+    estimate: NaturalGroups | Reclassification
+    if pool_groups and len(groups):
         estimate = pool_audit(sample, target)
         estimate.assumption = "pooled audit"
     else:
         counts = unaudited.output_counts[..., None]
         fallback = ratio(unaudited.decomposition.mT, counts, 1 / n_classes)
         estimate = Reclassification(sample, target, True, fallback[:, None])
-        if is_informed:
-            estimate.move_to(_combined(estimate, unaudited))
         estimate.assumption = "audit"
+    if is_informed:
+        estimate.move_to(_combined(estimate, unaudited))
     estimate.unaudited = unaudited
     return estimate
 

@@ -1,12 +1,14 @@
 """Class sizes under the mixed model of natural groups: the sums of the items' probabilities."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, ratio, sum_by
+from ..arrays import Floats, Indices, in_use, multiply, ratio, rescale, sum_by
+from ..decomposition import close_gaps
 from ..design_effects import Clustering, split_effects
 from ..drift import TYPICAL_CORRELATION
 from ..groups.mixed_model import (
@@ -20,12 +22,16 @@ from ..groups.mixed_model import (
 from ..groups.reference import Reference
 from ..limits import Linear
 from ..target import Items, Sums, Target
-from .estimate import Estimate
+from .estimate import Estimate, are_graded
 
 # The share of a size's variance that follows `size * (total - size)` as Wilson's does; the rest is
 # constant. With all of it, limits stop just short of the many real groups that lack a class.
 _WILSON_SHARE = 0.5
 _RAW_COUNT_WEIGHT = 0.6  # at most; more helps tiny audits and harms new groups
+# The model's quirks are independent between classes, but those of neighbouring grades go together.
+# So a mean counts them this many more times. Real grades need from 1 to 3.
+_GRADED_QUIRKS = 2.0
+_SWEEPS = 30  # of proportional fitting; what they leave is closed directly
 _UNSEEN_SHARE = 0.7  # of an unseen error's effect, since the smoothed probabilities allow for some
 
 
@@ -35,12 +41,20 @@ class GroupSizes(NamedTuple):
     sizes: Floats  # (groups, classes)
     covariance: Floats  # (groups, classes, classes): of the own part
     loadings: Floats  # (groups, classes, parameters): on standard normals that groups share
+    quirks: Floats  # the part of `covariance` that comes from each group's own log odds
 
     def variance(self, group_weights: Floats | None, class_weights: Floats) -> Floats:
-        own = np.vecdot(class_weights @ self.covariance, class_weights)
-        loadings = self.loadings
+        covariance, quirks, loadings = self.covariance, self.quirks, self.loadings
         if group_weights is not None:
-            own, loadings = (group_weights**2 @ own)[None], np.tensordot(group_weights, loadings, 1)
+            used = in_use(group_weights)
+            squares = group_weights[None, used] ** 2
+            covariance, quirks = (
+                np.tensordot(squares, own[used], 1) for own in (covariance, quirks)
+            )
+            loadings = np.tensordot(group_weights[used], loadings[used], 1)
+        own = np.vecdot(class_weights @ covariance, class_weights)
+        if (graded := are_graded(class_weights)).any():
+            own += _GRADED_QUIRKS * graded * np.vecdot(class_weights @ quirks, class_weights)
         return np.maximum(own, 0) + ((class_weights @ loadings) ** 2).sum(axis=-1)
 
 
@@ -57,6 +71,9 @@ class NaturalGroups(Estimate):
 
     `class_labels` is the number of labels of each class behind `effects`.
     """
+
+    is_posterior = True
+    _heaviest: Floats | float = 0.0  # the weight behind one label, where groups do not borrow
 
     def __init__(
         self,
@@ -84,11 +101,27 @@ class NaturalGroups(Estimate):
         self._sums = self._sums._replace(noise=self._sums.noise * on_errors.max(1)[:, None, None])
         derivatives = self._sums.information[:, :-1]
         covariance = self._sums.noise + derivatives @ effects.covariance @ derivatives.mT
-        self._model = GroupSizes(self._sums.sizes, covariance, derivatives @ effects.loadings)
+        quirks = derivatives @ effects.unresolved @ derivatives.mT
+        self._model = GroupSizes(
+            self._sums.sizes, covariance, derivatives @ effects.loadings, quirks
+        )
 
+        self._fitted = cells
         self._raw_weight = 0.0 if own_labels is None else _raw_count_weight(self._model, cells)
-        self._open = self._towards_raw(cells, np.arange(cells.shape[2]))
-        self.sizes = self.unconstrained = (self._open + self._known).sum(axis=(1, 2))
+        self._open_sizes = _towards_raw(cells.sum(axis=1), self._raw_weight).sum(axis=1)
+        self._known_sizes = self._known.sum(axis=(1, 2))
+        self.sizes = self.unconstrained = self._open_sizes + self._known_sizes
+        self._open_total = self._open_sizes.sum(axis=1)
+        self._unit = self.item_size[:, 0] / 2 * (self._open_total > 0)
+        self._moved_by = np.zeros_like(self.sizes)
+
+    def move_to(self, sizes: Floats) -> None:
+        """Take these sizes as far as the labels allow, and leave the limits where they are."""
+        self._open_sizes = rescale(sizes - self._known_sizes, self._open_total)
+        self.sizes = self._open_sizes + self._known_sizes
+        self._moved_by = self.sizes - self.unconstrained
+        for cached in ("decomposition", "_open", "_class_factors"):
+            vars(self).pop(cached, None)
 
     @cached_property
     def decomposition(self) -> Floats:
@@ -114,10 +147,9 @@ class NaturalGroups(Estimate):
         self, group_weights: Floats | None, class_weights: Floats | None, population: bool
     ) -> Linear:
         weights = np.eye(self.sizes.shape[1]) if class_weights is None else class_weights
-        open_sizes, spread = self._open.sum(axis=(1, 2)), np.ptp(weights, axis=1)
-        unit = self.item_size / 2 * spread * open_sizes.any(axis=1, keepdims=True)
+        open_sizes, spread = self._open_sizes - self._moved_by, np.ptp(weights, axis=1)
         if group_weights is not None:
-            return self._contrast(group_weights, weights, unit)
+            return self._contrast(group_weights, weights)
 
         # How far the estimate could fall, and rise; and the labels that speak against each.
         ends = np.stack([weights - weights.min(1)[:, None], weights.max(1)[:, None] - weights]).mT
@@ -125,25 +157,26 @@ class NaturalGroups(Estimate):
         variance = self._model.variance(None, weights)
         growth = _WILSON_SHARE * ratio(variance, room[0] * room[1])
         return Linear.of(
-            self.sizes @ weights.T,
+            (self.sizes - self._moved_by) @ weights.T,
             variance,
             slope=growth * (room[1] - room[0]),
             curvature=-growth,
-            unit=unit,
-            unseen=_UNSEEN_SHARE * room / (labels + 1),
-        )
+            unit=self._unit[:, None] * spread,
+            unseen=_UNSEEN_SHARE * np.maximum(room / (labels + 1), self._heaviest * spread),
+        ).moved(self.sizes @ weights.T)
 
     def cell_errors(self, population: bool) -> Linear:
-        """A cell's logit errs as its class's does, and by a typical amount of its own."""
+        """A cell's logit errs as its class's does, as its output's labels do, and by a quirk."""
         cells = self._open.sum(axis=1).mT
         counts = cells.sum(axis=1, keepdims=True)
         derivatives = cells * (1 - ratio(cells, counts))
         sizes = self.errors(None, None, population)
         shares = ratio(derivatives, derivatives.sum(axis=2, keepdims=True))
         variance = shares**2 * sizes.variance[..., None]
-        variance += derivatives * (self.item_size[..., None] + TYPICAL_CORRELATION * counts)
-        growth = _WILSON_SHARE * ratio(variance, derivatives * counts)
         labels = self._class_labels.sum() * ratio(counts.sum(axis=0), counts.sum())
+        correlation = TYPICAL_CORRELATION + 1 / (labels + 1)
+        variance += derivatives * (self.item_size[..., None] + correlation * counts)
+        growth = _WILSON_SHARE * ratio(variance, derivatives * counts)
         return Linear.of(
             self.decomposition,
             variance,
@@ -157,7 +190,7 @@ class NaturalGroups(Estimate):
         return rates_of_cells(self, self.cell_errors(population), self.target.audited)
 
     def size_bounds(self, z: float, population: bool) -> Floats:
-        known = self._known.sum(axis=(1, 2)) * (not population)
+        known = self._known_sizes * (not population)
         return np.stack([known, known + self.total - known.sum(axis=1, keepdims=True)])
 
     def cell_bounds(self, population: bool) -> Floats:
@@ -168,29 +201,59 @@ class NaturalGroups(Estimate):
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         chosen = items.select(rows)
-        fitted = self._towards_raw(self._probabilities(chosen)[1], chosen.outputs)
+        own, fitted = self._probabilities(chosen)
+        fitted = rescale(fitted * self._class_factors[own.groups], np.ones(len(rows)))
         if chosen.truth is None:
             return fitted
         truth = chosen.truth[:, None]
         return np.where(truth < 0, fitted, truth == np.arange(fitted.shape[1]))
 
-    def _towards_raw(self, values: Floats, outputs: Indices) -> Floats:
-        """Shrink amounts, (..., outputs or items, classes), to the class that was output."""
-        own = outputs[:, None] == np.arange(values.shape[-1])
-        weight = self._raw_weight * own.any(axis=1, keepdims=True)
-        return values + weight * (own * values.sum(axis=-1, keepdims=True) - values)
+    def loadings(self, groups: Indices) -> Floats:
+        return self._model.loadings[groups]
 
-    def _contrast(self, group_weights: Floats, class_weights: Floats, unit: Floats) -> Linear:
-        direct, heaviest = self._direct
-        sizes = group_weights @ (direct.sizes + self._known.sum(axis=(1, 2)))
+    @cached_property
+    def unborrowed(self) -> Estimate:
+        if self._own_labels is None:
+            return self
+        (direct, heaviest), twin = self._direct, copy(self)
+        for cached in ("covariances", "standard_errors"):
+            vars(twin).pop(cached, None)
+        twin._model, twin._heaviest, twin.is_posterior = direct, heaviest[:, None], False
+        twin._open_sizes, twin._moved_by = self._open_sizes - self._moved_by, 0 * self._moved_by
+        twin.unconstrained = direct.sizes + self._known_sizes
+        twin.sizes = self._known_sizes + rescale(direct.sizes, self._open_total)
+        return twin
+
+    @cached_property
+    def _class_factors(self) -> Floats:
+        """Which bring the fitted cells to the sizes. The odds of error stay as the labels show."""
+        factors = np.ones_like(self.sizes)
+        cells = self._fitted.reshape(len(factors), -1, factors.shape[1])
+        counts = cells.sum(axis=2)
+        for _ in range(_SWEEPS if self._raw_weight or self._moved_by.any() else 0):
+            reach = multiply(cells.mT, ratio(counts, multiply(cells, factors)))
+            factors = ratio(self._open_sizes, reach, 1.0)
+        return factors
+
+    @cached_property
+    def _open(self) -> Floats:
+        """The cells of the items that have no label."""
+        counts = self._fitted.sum(axis=3)
+        cells = rescale(self._fitted * self._class_factors[:, None, None], counts)
+        table = cells.reshape(len(cells), -1, cells.shape[3]).mT
+        return close_gaps(table, self._open_sizes, table.sum(axis=1)).mT.reshape(cells.shape)
+
+    def _contrast(self, group_weights: Floats, class_weights: Floats) -> Linear:
+        (direct, heaviest), spread = self._direct, np.ptp(class_weights, axis=1)
+        sizes = group_weights @ direct.sizes + group_weights @ self._known_sizes
         # One unseen error moves its own group by its weight, or every group through the model.
-        through_model = group_weights @ self._open.sum(axis=(1, 2, 3)) / self._class_labels.sum()
+        through_model = group_weights @ self._open_total / self._class_labels.sum()
         unseen = max(np.abs(group_weights * heaviest).max(), abs(through_model))
         return Linear.of(
             (class_weights @ sizes)[None],
             direct.variance(group_weights, class_weights),
-            unit=(np.abs(group_weights)[:, None] * unit).max(axis=0),
-            unseen=_UNSEEN_SHARE * unseen * np.ptp(class_weights, axis=1),
+            unit=np.abs(group_weights * self._unit).max() * spread,
+            unseen=_UNSEEN_SHARE * unseen * spread,
         )
 
     @cached_property
@@ -223,7 +286,8 @@ class NaturalGroups(Estimate):
         remaining = of_target - of_labels
         covariance = sums.noise + sampling + remaining @ effects.covariance @ remaining.mT + apart
         loadings = of_target @ effects.loadings - of_labels @ own.loadings
-        return GroupSizes(sizes, covariance, loadings), heaviest
+        quirks = remaining @ effects.unresolved @ remaining.mT
+        return GroupSizes(sizes, covariance, loadings, quirks), heaviest
 
 
 def rates_of_cells(estimate: Estimate, cells: Linear, by_output: bool) -> Linear:
@@ -281,6 +345,13 @@ def _known_cells(target: Target, n_classes: int) -> Floats:
     weights = None if items.weights is None else items.weights[audited]
     cells = np.bincount((items.cells * n_classes + items.truth)[audited], weights, np.prod(shape))
     return cells.reshape(shape).astype(float)
+
+
+def _towards_raw(cells: Floats, weight: float) -> Floats:
+    """Shrink (groups, outputs, classes) to the class that was output."""
+    own = np.eye(*cells.shape[1:])
+    weights = weight * own.any(axis=1, keepdims=True)
+    return cells + weights * (own * cells.sum(axis=2, keepdims=True) - cells)
 
 
 def _raw_count_weight(model: GroupSizes, cells: Floats) -> float:

@@ -1,6 +1,6 @@
 """Correct each stratum with its own error rates, and add them up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -59,8 +59,15 @@ class Stratified(Estimate):
         return add_independent([part.cell_errors(population) for part in self._parts])
 
     def rates(self, population: bool) -> Linear:
-        pairs = zip(self._parts, self._shares, strict=True)
-        return add_independent([part.rates(population).times(share) for part, share in pairs])
+        """A mix of the strata's, in shares that are uncertain too."""
+        parts, mixed = [], self.error_rates
+        for part, share in zip(self._parts, self._shares, strict=True):
+            rates = part.rates(population).times(share)
+            of_share = ratio(part.standard_errors, self.sizes)[..., None] * (
+                part.error_rates - mixed
+            )
+            parts.append(rates._replace(variance=rates.variance + of_share**2))
+        return add_independent(parts)
 
     def size_bounds(self, z: float, population: bool) -> Floats:
         if population:  # whose strata may have other sizes
@@ -68,12 +75,13 @@ class Stratified(Estimate):
         return np.sum([part.size_bounds(z, population) for part in self._parts], axis=0)
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
-        probabilities = np.empty((len(rows), self.sizes.shape[1]))
-        strata = items.block_of_item[rows] % len(self._parts)
-        for stratum, part in enumerate(self._parts):
-            own = strata == stratum
-            probabilities[own] = part.item_probabilities(items, rows[own])
-        return probabilities
+        return self._by_stratum([part.item_probabilities for part in self._parts], items, rows)
+
+    def item_amounts(self, items: Items, rows: Indices) -> Floats:
+        return self._by_stratum([part.item_amounts for part in self._parts], items, rows)
+
+    def loadings(self, groups: Indices) -> Floats:
+        return np.concatenate([part.loadings(groups) for part in self._parts], axis=2)
 
     def misfit(self, exact: bool) -> Misfit | None:
         misfits = [misfit for part in self._parts if (misfit := part.misfit(exact)) is not None]
@@ -88,6 +96,16 @@ class Stratified(Estimate):
         """Each stratum's share of each class, (strata, groups, classes, 1)."""
         sizes = np.array([part.sizes for part in self._parts])
         return ratio(sizes, self.sizes, 1 / len(sizes))[..., None]
+
+    def _by_stratum(
+        self, functions: Sequence[Callable[[Items, Indices], Floats]], items: Items, rows: Indices
+    ) -> Floats:
+        values = np.empty((len(rows), self.sizes.shape[1]))
+        strata = items.block_of_item[rows] % len(self._parts)
+        for stratum, function in enumerate(functions):
+            own = strata == stratum
+            values[own] = function(items, rows[own])
+        return values
 
     def _mixed(self, values: Sequence[Floats]) -> Floats:
         return (self._shares * np.array(values)).sum(axis=0)
