@@ -40,7 +40,7 @@ def as_floats(values: Any, name: str) -> Floats:
     """Masked values become NaN, so that what lies under a mask is never used."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            return values.astype(float).filled(np.nan)
+            return np.ma.filled(values.astype(float), np.nan)
         return np.asarray(values, float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers: {error}") from None
@@ -127,9 +127,8 @@ def check_amounts(values: Any, name: str) -> Floats:
     return amounts
 
 
-def check_counts(values: Any, name: str, advice: str) -> Floats:
-    """Whole numbers. The `advice` is for those who hold something else."""
-    counts = check_amounts(values, name)
+def check_whole(counts: Floats, name: str, advice: str) -> Floats:
+    """The `advice` is for those who hold something else."""
     whole = counts.round()
     fractional = np.abs(counts - whole) > 1e-6
     if fractional.any():

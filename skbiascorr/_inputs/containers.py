@@ -68,8 +68,7 @@ def _is_arrow(values: Any) -> bool:
 
 def _number_arrow(values: Any, name: str) -> Numbered:
     """numpy would fill a dictionary's nulls with a category, and drop a time's zone."""
-    import pyarrow as pa
-
+    pa = sys.modules["pyarrow"]
     if pa.types.is_nested(values.type):
         raise _tags_error(name)
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
@@ -88,7 +87,7 @@ def _is_boxed(dtype: Any) -> bool:
 def _number_pandas(values: Any, name: str) -> Numbered:
     if hasattr(values.dtype, "pyarrow_dtype"):
         return _number_arrow(getattr(values, "array", values).__arrow_array__(), name)
-    first = next(iter(values), None) if values.dtype == object else None
+    first = np.asarray(values)[0] if values.dtype == object and len(values) else None
     if isinstance(first, datetime.datetime | list | set | np.ndarray):
         return _number_objects(values.tolist(), name)
     if values.dtype == "category":
@@ -173,7 +172,7 @@ def _objects(values: Collection[Any]) -> NDArray[Any]:
 
 
 def _shape_error(name: str, shape: tuple[int, ...]) -> ValueError:
-    advice = f" {TAGS_ADVICE}" if len(shape) == 2 else ""
+    advice = f" Flatten a raster with np.ravel. {TAGS_ADVICE}" if len(shape) == 2 else ""
     return ValueError(
         f"{name} must hold one label for each item, but its shape is {shape}.{advice}"
     )

@@ -14,10 +14,11 @@ from .labels import Labels, as_labels, encode, positions, show, spelt_positions
 from .margins import sounds_like_total
 from .rows import is_dask, take_rows
 from .sheets import Column, Sheet, as_table, column_of, columns_of_rows, name_columns, read_sheet
-from .spelling import spelt_value
+from .spelling import check_spellings, spelt_value
 
 # A group that equals the sum of the others in counts with fewer possible values may be chance.
 _BEYOND_CHANCE = 1000
+_ROUNDING = 0.02  # by which a total of areas may miss the sum of its rounded parts
 
 
 class _Entries(NamedTuple):
@@ -28,6 +29,11 @@ class _Entries(NamedTuple):
     amounts: Floats  # (rows, 1 or columns)
     has_margin: bool  # among its outputs
     is_mapping: bool = False
+
+    def take(self, is_kept: Flags) -> "_Entries":
+        codes = self.codes[is_kept] if self.codes.ndim == 2 else self.codes
+        keys = _take(self.keys, is_kept)
+        return self._replace(keys=keys, codes=codes, amounts=self.amounts[is_kept])
 
 
 def read_counts(
@@ -50,7 +56,8 @@ def read_counts(
     else:
         return _of_array(counts, outputs, n_classes, name)
 
-    groups, rows_groups = None, np.zeros(len(entries.amounts), np.intp)
+    groups = None
+    rows_groups: Indices = np.zeros(len(entries.amounts), np.intp)
     if entries.keys:
         entries = _without_margin_groups(entries, len(outputs), name)
         titles = [key.name for key in entries.keys]
@@ -67,6 +74,15 @@ def _of_array(
     counts: Any, outputs: Labels, n_classes: int, name: str
 ) -> tuple[Groups | None, Floats]:
     table = check_amounts(counts, name)
+    if table.ndim == 1 and len(table) > len(outputs) and outputs.dtype.kind == "i":
+        by_code = np.isin(np.arange(len(table)), outputs)  # as from np.bincount
+        if len(table) == outputs.max() + 1 and outputs.min() >= 0 and not table[~by_code].any():
+            table = table[outputs]
+    if table.shape == (2, 2) and set(outputs.tolist()) in ({*table[0]}, {*table[:, 0]}):
+        raise ValueError(
+            f"{name} could be the outputs beside their amounts, or two groups. Pass a dict: "
+            "{output: amount} for the first, and {group: {output: amount}} for the second."
+        )
     if table.ndim not in (1, 2) or table.shape[-1] != len(outputs):
         raise ValueError(
             f"{name} must have one number for each of the {len(outputs)} outputs "
@@ -81,13 +97,15 @@ def _of_array(
 
 def _of_sheet(sheet: Sheet, outputs: Labels, name: str) -> _Entries:
     """A column for each output and a row for each group, or rows of (keys..., output, amount)."""
-    columns, index = sheet.columns, sheet.index
+    columns, index = sheet.columns, sheet.levels
+    if sheet.is_series:
+        return _of_long([*index, *columns], outputs, name)
     labels = name_columns(sheet.names, outputs)
     is_output = np.zeros(len(columns), bool) if labels is None else positions(labels, outputs) >= 0
     long = [*index, *columns] if len(columns) == 1 else columns
     # pandas calls a column of counts 0 if it has no other name.
     may_be_long = not is_output[:-1].any() and (not is_output[-1] or str(sheet.names[-1]) == "0")
-    if sheet.is_series or (may_be_long and _names_outputs(long, outputs, labels is None)):
+    if may_be_long and _names_outputs(long, outputs, labels is None):
         return _of_long(long, outputs, name)
     if labels is None:
         labels = outputs if len(columns) == len(outputs) else np.arange(len(columns))
@@ -96,8 +114,12 @@ def _of_sheet(sheet: Sheet, outputs: Labels, name: str) -> _Entries:
     # A column of numbers that is no output may be a misspelt one, so it is never taken as a key.
     is_amount = is_output | [column.numbers is not None for column in columns]
     keys = [column for column, used in zip(columns, is_amount, strict=True) if not used]
-    if not is_amount.any():
-        raise ValueError(f"{name} has no numbers. Its columns are {show(sheet.names)}.")
+    if not is_output.any():
+        check_spellings(labels.tolist(), name, outputs.tolist(), "the test set")
+        raise ValueError(
+            f"{name} has the columns {show(sheet.names)}. It needs one for each of the outputs "
+            f"{show(outputs.tolist())}, or else just the columns (keys..., output, amount)."
+        )
     amounts = np.column_stack([columns[at].amounts() for at in np.flatnonzero(is_amount)])
     keys, amounts = _without_empty_rows(keys or index, amounts)
     _refuse_text(amounts, name)
@@ -108,7 +130,7 @@ def _of_sheet(sheet: Sheet, outputs: Labels, name: str) -> _Entries:
     where = f"{name} (whose group keys belong in the index, or in text or date columns)"
     codes = encode(labels[is_used], outputs, where, "an output", spelt=True)
     keys = keys or [column_of(None, np.arange(len(amounts)))]
-    return _Entries(keys, codes, amounts[:, is_used], is_margin.any())
+    return _Entries(keys, codes, amounts[:, is_used], bool(is_margin.any()))
 
 
 def _names_outputs(columns: list[Column], outputs: Labels, is_headless: bool) -> bool:
@@ -131,19 +153,21 @@ def _of_long(columns: list[Column], outputs: Labels, name: str) -> _Entries:
     _refuse_text(amounts, name)
     amounts = check_amounts(amounts, name)
     candidates, codes = number_values(labels.values, name)
-    totals = np.bincount(codes, amounts[:, 0], len(candidates))
+    totals = np.bincount(codes, amounts[:, 0], len(candidates)).astype(float)
     # Unused categories are listed with a count of 0, and need not be known.
-    is_known = spelt_positions(candidates, outputs) >= 0
-    is_margin = _is_margin_output(candidates, is_known, totals) & (totals > 0)
+    lookup = spelt_positions(candidates, outputs)
+    is_margin = _is_margin_output(candidates, lookup >= 0, totals) & (totals > 0)
     is_used = (totals > 0) & ~is_margin
-    lookup = np.zeros(len(candidates), np.intp)
-    lookup[is_used] = encode(candidates[is_used], outputs, name, "an output", spelt=True)
-    return _Entries(keys, lookup[codes, None], amounts * is_used[codes, None], is_margin.any())
+    if (is_stray := is_used & (lookup < 0)).any():
+        encode(candidates[is_stray], outputs, name, "an output")  # which names the fault
+    lookup = np.maximum(lookup, 0)
+    entries = _Entries(keys, lookup[codes, None], amounts, bool(is_margin.any()))
+    return entries.take(~is_margin[codes]) if entries.has_margin else entries
 
 
 def _without_empty_rows(keys: list[Column], amounts: Floats) -> tuple[list[Column], Floats]:
     """Drop the rows that have neither a key nor an amount, as spreadsheets save them."""
-    is_empty = np.isnan(amounts).all(axis=1)
+    is_empty = np.asarray(np.isnan(amounts).all(axis=1))
     for key in keys if is_empty.any() else ():
         is_empty &= np.isnan(key.amounts())
     if not is_empty.any():
@@ -155,9 +179,12 @@ def _is_margin_output(labels: Labels, is_known: Flags, totals: Floats) -> Flags:
     """A label that is no output, and has as much as all the outputs together."""
     if is_known.all():
         return ~is_known
-    is_margin = ~is_known & _are_close(totals, totals[is_known].sum())
-    if np.count_nonzero(totals[is_known]) < 2:  # which a misspelt output could equal
-        is_margin &= [sounds_like_total(label) for label in labels.tolist()]
+    is_named = np.array([sounds_like_total(label) for label in labels.tolist()], bool)
+    total = totals[is_known].sum()
+    is_margin = is_named & _are_close(totals, total, _ROUNDING)
+    if np.count_nonzero(totals[is_known]) > 1:  # a misspelt output could equal the only other
+        is_margin |= _are_close(totals, total, _ROUNDING * (totals % 1).any())
+    is_margin &= ~is_known
     return is_margin & (is_margin.sum() == 1)
 
 
@@ -167,17 +194,14 @@ def _without_margin_groups(entries: _Entries, n_outputs: int, name: str) -> _Ent
         if entries.keys[position].numbers is not None:
             continue
         candidates, codes = number_values(entries.keys[position].values, name)
-        sizes = np.bincount(codes, entries.amounts.sum(axis=1), len(candidates))
-        for suspect in np.flatnonzero(_are_close(2 * sizes, sizes.sum()) & (sizes > 0))[::-1]:
-            others, own = _add_up(entries, (codes == suspect).astype(np.intp), 2, n_outputs)
+        sizes = np.bincount(codes, entries.amounts.sum(axis=1), len(candidates)).astype(float)
+        for suspect in np.flatnonzero(_are_close(2 * sizes, sizes.sum(), _ROUNDING) & (sizes > 0)):
+            key, is_own = candidates[suspect], codes == suspect
+            others, own = _add_up(entries, is_own.astype(np.intp), 2, n_outputs)
             rest = candidates[(sizes > 0) & (np.arange(len(sizes)) != suspect)].tolist()
-            if _are_close(own, others).all() and _is_margin(
-                candidates[suspect], rest, own, entries, name
-            ):
-                is_kept = codes != suspect
-                outputs = entries.codes[is_kept] if entries.codes.ndim == 2 else entries.codes
-                keys, amounts = _take(entries.keys, is_kept), entries.amounts[is_kept]
-                entries = entries._replace(keys=keys, codes=outputs, amounts=amounts)
+            slack = _ROUNDING if sounds_like_total(key) else 1e-3 * (own % 1).any()
+            if _are_close(own, others, slack).all() and _is_margin(key, rest, own, entries, name):
+                entries = entries.take(~is_own)
                 break
     return entries
 
@@ -264,11 +288,8 @@ def _add_up(entries: _Entries, groups: Indices, n_groups: int, n_outputs: int) -
     return sums.reshape(n_groups, n_outputs).astype(float, copy=False)
 
 
-def _are_close(amounts: Floats, others: Any) -> Flags:
-    """Counts must be equal. Areas may have been rounded after they were added up."""
-    if (amounts % 1).any() or np.any(others % 1):
-        return np.abs(amounts - others) <= 1e-3 * amounts
-    return amounts == others
+def _are_close(amounts: Floats, others: Any, slack: float) -> Flags:
+    return np.abs(amounts - others) <= slack * amounts
 
 
 def _take(columns: list[Column], is_kept: Flags) -> list[Column]:

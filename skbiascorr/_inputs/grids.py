@@ -67,8 +67,8 @@ def read_grid(matrix: Any, name: str) -> Grid:
         if not _has_text(matrix):
             return _of_numbers(as_floats(matrix, name), name)
         sheet = Sheet(columns_of_rows(matrix, name), [])
-    if len(sheet.index) == 2 and len(sheet.columns) == 1:
-        return _of_long([*sheet.index, *sheet.columns], name)
+    if len(sheet.levels) == 2 and len(sheet.columns) == 1:
+        return _of_long([*sheet.levels, *sheet.columns], name)
     check_classes(len(sheet.columns), name)
     grid = _of_sheet(sheet, name)
     if any(isinstance(own, str) and _is_unnamed(own) for own in grid.columns or ()):
@@ -113,20 +113,22 @@ def _of_mapping(matrix: Mapping[Any, Any], name: str) -> Grid:
 def _of_long(columns: list[Column], name: str) -> Grid:
     """Rows of (row label, column label, amount). Repeated pairs are added up."""
     first, second, amounts = columns
-    is_used = ~np.isnan(amounts.amounts())
+    values = amounts.amounts()
+    is_unkeyed = np.isnan(first.amounts()) | np.isnan(second.amounts())
+    is_used = ~np.isnan(values) & ~(is_unkeyed & (2 * values == np.nansum(values)))  # a total
     (rows, row_codes), (labels, codes) = (factorize(c.cells()[is_used], name) for c in columns[:2])
     cells = np.zeros((len(rows), len(labels)))
-    np.add.at(cells, (row_codes, codes), amounts.amounts()[is_used])
+    np.add.at(cells, (row_codes, codes), values[is_used])
     return Grid(cells, rows.tolist(), labels.tolist(), (first.name or "", second.name or ""))
 
 
 def _of_sheet(sheet: Sheet, name: str) -> Grid:
     gaps = [np.isnan(column.amounts()) for column in sheet.columns]
-    if len(sheet.index) > 1 or all(own.all() for own in gaps):
+    if len(sheet.levels) > 1 or all(own.all() for own in gaps):
         raise ValueError(f"{name} must be a table of numbers, with one label for each row.")
     is_filled = ~np.all(gaps, axis=0)
     is_headless = all(own is None for own in sheet.names) or are_placeholders(sheet.names)
-    has_index = bool(sheet.index) and not _is_default(sheet.index[0])
+    has_index = bool(sheet.levels) and not _is_default(sheet.levels[0])
     # Spreadsheets save empty columns. Among named ones, a gap is a zero.
     columns = [
         column
@@ -135,10 +137,10 @@ def _of_sheet(sheet: Sheet, name: str) -> Grid:
     ]
     if len(columns) == 3 and (long := _as_long(columns, is_filled, name)):
         return _of_long(long, name)
-    if len(columns) == 2 and has_index and sheet.index[0].values.has_duplicates:
-        return _of_long([*sheet.index, *columns], name)
+    if len(columns) == 2 and has_index and sheet.levels[0].values.has_duplicates:
+        return _of_long([*sheet.levels, *columns], name)
 
-    key = _find_row_labels(columns, sheet.index, is_filled, is_headless)
+    key = _find_row_labels(columns, sheet.levels, is_filled, is_headless)
     columns = [column for column in columns if column is not key]
     cells, header = _stack(columns, len(is_filled)), [column.name for column in columns]
     if key is None:
@@ -152,25 +154,31 @@ def _of_sheet(sheet: Sheet, name: str) -> Grid:
     )
     if is_numbered:
         return Grid(grid.cells[:, np.argsort(header)], grid.rows)
-    if not has_index and any(key is level for level in sheet.index):
-        return _with_default_index(grid, name)
-    return Grid(grid.cells, grid.rows) if is_headless else grid
+    if is_headless:
+        return Grid(grid.cells, grid.rows)
+    if not has_index and any(key is level for level in sheet.levels):
+        return _with_default_axis(grid, name, "rows")
+    if sheet.title is None and header == list(range(len(header))):
+        return _with_default_axis(grid.transposed(), name, "columns").transposed()
+    return grid
 
 
-def _with_default_index(grid: Grid, name: str) -> Grid:
-    """Rows 0, 1, ... may be codes, or only pandas' numbering of rows that follow the header."""
+def _with_default_axis(grid: Grid, name: str, axis: str) -> Grid:
+    """Rows 0, 1, ... may be codes, or only pandas' numbering of rows that follow the other axis."""
     assert grid.rows is not None
     assert grid.columns is not None
     found = spelt_positions(as_labels(grid.columns), as_labels(grid.rows))
     if (found < 0).all():
-        return grid._replace(rows=None)
+        return grid._replace(rows=None) if axis == "rows" else grid
     cells = np.nan_to_num(grid.cells, posinf=0)
+    is_reordered = set(grid.columns) == set(grid.rows)
     hits = cells[found[found >= 0], found >= 0].sum()
-    if isinstance(grid.columns[0], str) and len(cells) == len(found) and cells.trace() > hits:
+    if not is_reordered and len(cells) == len(found) and cells.trace() > hits:
+        other = "columns" if axis == "rows" else "index"
         raise ValueError(
-            f"The rows of {name} may be labelled, or only numbered. {grid.describe()} If those are "
-            'its labels, confirm it with .rename_axis("class"). If the rows follow the header, '
-            "use .set_axis(table.columns)."
+            f"The {axis} of {name} may be labelled 0, 1, ..., or only numbered, beside the labels "
+            f'{show(grid.columns)}. If they are labels, confirm it with .rename_axis("class", '
+            f'axis="{axis}"). If not, use .set_axis(table.{other}, axis="{axis}").'
         )
     return grid
 
@@ -226,6 +234,12 @@ def _as_long(columns: list[Column], is_filled: Flags, name: str) -> list[Column]
     if len(texts) == 2 or {role_of(first.name), role_of(second.name)} == set(_ROLES):
         is_prefixed = len(texts) == 1 and texts[0] is amounts
         return None if is_prefixed else long
+    if (
+        named
+        and is_filled.sum() > 4
+        and not any(len(set(c.cells())) == len(is_filled) for c in long[:2])
+    ):
+        return long
     if not _are_pairs(*long):
         return None
     if is_filled.sum() > 3 or named:
@@ -253,6 +267,9 @@ def _are_pairs(first: Column, second: Column, amounts: Column) -> bool:
 def _numbers_rows(column: Column, sheet: Sheet) -> bool:
     """Whether this is a column such as OBJECTID, and not the only one that can label the rows."""
     if column.numbers is None or _ROW_NUMBER_WORDS.isdisjoint(words(column.name) or ["unnamed"]):
+        return False
+    texts = [other for other in sheet.columns + sheet.levels if other.numbers is None]
+    if any(column.name in other.cells().tolist() for other in texts if column.name):
         return False
     is_spare = any(other.numbers is None for other in sheet.columns) or (
         len(sheet.columns) == 4 and all(isinstance(spelt_value(own), str) for own in sheet.names)

@@ -16,7 +16,7 @@ Labels = NDArray[Any]
 
 
 class UnknownLabelsError(ValueError):
-    """Some labels are not the test set's. `labels` are those, if the others of their column are."""
+    """Some labels are not the test set's. `labels` are those, if they could be new classes."""
 
     labels: Sequence[Any] = ()
 
@@ -41,7 +41,9 @@ def factorize_keys(values: Any, name: str) -> tuple[Labels, Indices]:
             spelt = levels.tolist()
             levels = as_labels(spelt)
             texts = levels.tolist()
-            if texts != spelt and len(set(texts)) < len(texts):  # two spellings of an accent
+            if (
+                levels.dtype.kind in "OU" and texts != spelt and len(set(texts)) < len(texts)
+            ):  # two spellings of an accent
                 return factorize_keys(levels[used.searchsorted(codes)], name)
         if not is_ordered(values):
             order = _sorting_order(levels)
@@ -76,13 +78,7 @@ def encode(
             unknown = as_labels(candidates[strays[~missing]].tolist()).tolist()
             beside = known[np.unique(encoded[encoded >= 0])].tolist()
             check_spellings(unknown, name, known.tolist(), "the test set", beside)
-            error = UnknownLabelsError(
-                f"{name} has {show(unknown)}, which the test set never had as {what} "
-                f"(it has {show(known.tolist())}). Correct these labels, or add such items to the "
-                "test set."
-            )
-            error.labels = unknown if beside else ()
-            raise error
+            raise _unknown_error(name, unknown, known.tolist(), what, bool(beside))
     return encoded
 
 
@@ -116,6 +112,8 @@ def spelt_positions(labels: Labels, known: Labels) -> Indices:
 
 def as_labels(values: Sequence[Any]) -> Labels:
     """An array that keeps text as text and numbers as numbers, with 1.0 written as 1."""
+    if set(map(type, values)) == {str}:  # not members of an enum
+        return np.array(values if "".join(values).isascii() else list(map(composed, values)))
     values = [
         value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
         for value in values
@@ -127,8 +125,8 @@ def as_labels(values: Sequence[Any]) -> Labels:
         numbers = np.array(values)
         whole = numbers.dtype.kind == "f" and (np.abs(numbers) < 2**53).all()
         return numbers.astype(np.int64) if whole and not (numbers % 1).any() else numbers
-    if all(type(value) is str for value in values):  # not members of an enum
-        return np.array(values if "".join(values).isascii() else list(map(composed, values)))
+    if all(type(value) is str for value in values):
+        return as_labels(values)
     return np.fromiter(map(composed, values), object, len(values))
 
 
@@ -160,6 +158,22 @@ def _sorting_order(labels: Labels) -> Indices:
 
 def _identity(label: Any) -> tuple[bool, Any]:
     return isinstance(label, bool), instant(composed(label))
+
+
+def _unknown_error(
+    name: str, unknown: list[Any], known: list[Any], what: str, has_known: bool
+) -> UnknownLabelsError:
+    advice = ""
+    if name == "outputs" and len(unknown) == 1 and isinstance(unknown[0], int):
+        advice = f" If it marks no data, pass np.ma.masked_equal(outputs, {unknown[0]})."
+    error = UnknownLabelsError(
+        f"{name} has {show(unknown)}, which the test set never had as {what} (it has "
+        f"{show(known)}). Correct these labels, or add such items to the test set.{advice}"
+    )
+    is_alike = has_known or (len(unknown) == 1 and type(unknown[0]) is type(known[0]))
+    if is_alike and not any(isinstance(label, float) for label in unknown):
+        error.labels = unknown
+    return error
 
 
 def _missing_error(name: str, missing: NDArray[np.bool_]) -> ValueError:

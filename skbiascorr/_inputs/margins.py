@@ -34,6 +34,12 @@ class Extras(NamedTuple):
     summaries: Flags
 
 
+def may_have_margins(cells: Floats) -> bool:
+    """A quick test for a square table of counts: a margin holds half of all there is."""
+    sums = cells.sum(axis=1)
+    return len(sums) > 2 and bool((2 * sums == sums.sum()).any())
+
+
 def sounds_like_total(name: Any) -> bool:
     return isinstance(name, str) and not _TOTAL_WORDS.isdisjoint(words(name))
 
@@ -41,43 +47,45 @@ def sounds_like_total(name: Any) -> bool:
 def find_extras(cells: Floats, rows: Axis, columns: Axis) -> tuple[Extras, Extras]:
     """The rows and the columns that hold no counts of their own. A listed class is neither."""
     is_odd = (cells < 0) | np.isinf(cells) | (np.abs(np.modf(cells)[0] - 0.5) < 0.5 - 1e-6)
-    counts = np.where(is_odd | np.isnan(cells), 0, cells)
-    axes, turns = (rows, columns), (np.asarray, np.transpose)
-    if not is_odd.any() and all(axis.is_core.all() for axis in axes):
-        sums = counts.sum(axis=1)
-        if rows.is_listed is not None or not (3 * sums >= sums.sum()).any() or len(sums) < 2:
-            return tuple(Extras(*np.zeros((2, n), bool)) for n in cells.shape)  # type: ignore[return-value]
+    is_blank = is_odd | np.isnan(cells)
+    counts = np.where(is_blank, 0, cells)
+    core_rows, core_columns = rows.is_core, columns.is_core
+    if rows.is_listed is None:  # a name on both axes is a class, unless both lines are mostly odd
+        odd_rows, odd_columns = (is_odd.sum(axis) > (counts > 1).sum(axis) for axis in (1, 0))
+        core_rows = core_rows & ~(odd_rows & odd_columns[rows.partners])
+        core_columns = core_columns & ~(odd_columns & odd_rows[columns.partners])
 
-    # A name on both axes is a class, unless both its lines say otherwise.
-    mostly = [turn(is_odd).sum(axis=1) > (turn(counts) > 1).sum(axis=1) for turn in turns]
-    cores = [
-        axis.is_core & ~(mostly[side] & mostly[1 - side][axis.partners] & (axis.is_listed is None))
-        for side, axis in enumerate(axes)
-    ]
-    crossings = [core if core.any() else np.ones_like(core) for core in cores[::-1]]
-    found = []
-    for axis, turn, core, crossing in zip(axes, turns, cores, crossings, strict=True):
-        own, odd = turn(counts)[:, crossing], turn(is_odd)
-        summaries = odd[:, crossing].any(axis=1) | (odd.any(axis=1) & ~own.any(axis=1))
-        summaries |= [bool(_SUMMARY_NAME.search(str(name))) for name in axis.names]
-        summaries &= ~core
-        is_corner = axis.partners[:, None] == np.flatnonzero(crossing)
-        is_blank = is_corner & (odd | np.isnan(turn(cells)))[:, crossing]
-        found.append(_find_margin(own, is_blank, axis, core, summaries))
+    of_rows = _extra_rows(counts, is_odd, is_blank, rows, core_rows, core_columns)
+    of_columns = _extra_rows(counts.T, is_odd.T, is_blank.T, columns, core_columns, core_rows)
+    # Where just one of its two lines sums the others, a name on both axes is still a class.
+    row_margins = of_rows.margins & (~core_rows | of_columns.margins.any())
+    column_margins = of_columns.margins & (~core_columns | of_rows.margins.any())
+    return (
+        _with_percentages(counts, rows, core_rows, of_rows._replace(margins=row_margins)),
+        _with_percentages(
+            counts.T, columns, core_columns, of_columns._replace(margins=column_margins)
+        ),
+    )
 
-    for side, (axis, turn) in enumerate(zip(axes, turns, strict=True)):
-        margins, summaries = found[side]
-        if (margins & cores[side]).any() and not found[1 - side].margins.any():
-            margins[:] = False
-        is_class = cores[side] & ~margins & (axis.partners >= 0)
-        is_other = ~(cores[side] | margins | summaries)
-        if is_other.any() and is_class.any():
-            summaries |= _are_percentages(turn(counts), is_class, is_other, axis.partners)
-    return found[0], found[1]
+
+def _extra_rows(
+    counts: Floats, is_odd: Flags, is_blank: Flags, axis: Axis, core: Flags, core_columns: Flags
+) -> Extras:
+    """Judged where they cross the classes. `is_odd` marks the cells that can be no count."""
+    if axis.is_listed is not None and core.all():
+        return Extras(~core, ~core)
+    crossing = np.flatnonzero(core_columns if core_columns.any() else ~core_columns)
+    own = counts[:, crossing]
+    summaries = np.where(own.any(axis=1), is_odd[:, crossing].any(axis=1), is_odd.any(axis=1))
+    for line in np.flatnonzero(~core):
+        summaries[line] |= bool(_SUMMARY_NAME.search(str(axis.names[line])))
+    # The corner of two margins is often blank, or holds the overall accuracy.
+    is_free = (axis.partners[:, None] == crossing) & is_blank[:, crossing]
+    return _find_margin(own, is_free, axis, core, summaries & ~core)
 
 
 def _find_margin(
-    counts: Floats, is_blank: Flags, axis: Axis, core: Flags, summaries: Flags
+    counts: Floats, is_free: Flags, axis: Axis, core: Flags, summaries: Flags
 ) -> Extras:
     """The line that sums the others, or just the classes, or those before it.
 
@@ -89,17 +97,22 @@ def _find_margin(
     beyond_classes = lines[may_be & (lines >= lines[core].max(initial=0))]
     for summed in (is_live, core, *(is_live & (lines <= last) for last in beyond_classes[:8])):
         others = counts[summed].sum(axis=0) - counts * summed[:, None]
-        for line in lines[may_be & ((counts == others) | is_blank).all(axis=1)][::-1]:
+        for line in lines[may_be & ((counts == others) | is_free).all(axis=1)][::-1]:
             n_parts = (summed & has_items & (lines != line)).sum()
             if n_parts > 1 or (n_parts == 1 and sounds_like_total(axis.names[line])):
                 return Extras(lines == line, summaries | ~(summed | (lines == line)))
     return Extras(np.zeros_like(summaries), summaries)
 
 
-def _are_percentages(counts: Floats, is_class: Flags, is_other: Flags, partners: Indices) -> Flags:
-    """Which other lines give each class's accuracy in whole percent."""
-    own = counts[:, partners[is_class]]
+def _with_percentages(counts: Floats, axis: Axis, core: Flags, extras: Extras) -> Extras:
+    """Add the rows that give each class's accuracy in whole percent."""
+    is_class = core & ~extras.margins & (axis.partners >= 0)
+    is_other = ~(core | extras.margins | extras.summaries)
+    if not (is_other.any() and is_class.any()):
+        return extras
+    own = counts[:, axis.partners[is_class]]
     hits, of_classes = own[is_class].diagonal(), own[is_class].sum(axis=0)
     totals = of_classes, of_classes + own[is_other].sum(axis=0) - own, own[is_class].sum(axis=1)
     fits = [(np.abs(own - 100 * ratio(hits, total)) <= 0.5).all(axis=1) for total in totals]
-    return is_other & own.any(axis=1) & np.any(fits, axis=0)
+    is_percentage = is_other & own.any(axis=1) & np.any(fits, axis=0)
+    return extras._replace(summaries=extras.summaries | is_percentage)

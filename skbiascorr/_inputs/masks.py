@@ -11,7 +11,7 @@ from .groups import key_columns
 from .rows import count_rows, is_dask, take_rows
 
 _KEYS = ("by", "strata", "clusters", "groups")
-_MOST_TAGS = 100
+_MOST_TAGS = 500
 
 
 class Visible(NamedTuple):
@@ -27,7 +27,7 @@ def is_raster(values: Any, n_probabilities: int = 0) -> bool:
 
     `n_probabilities` is the width of a table of probabilities, where one may be expected.
     """
-    shape = getattr(values, "shape", ())
+    shape: tuple[int, ...] = getattr(values, "shape", ())
     if len(shape) < 2 or shape[1:] == (1,) or hasattr(values, "schema"):
         return False
     if hasattr(values, "columns") or not hasattr(values, "__array__"):
@@ -40,10 +40,17 @@ def is_raster(values: Any, n_probabilities: int = 0) -> bool:
         return False
     if len(shape) > 2 or (cells > 1).any():
         return shape[1:] != (n_probabilities,) or cells.dtype.kind != "f"
-    if shape[1] == n_probabilities:
+    if shape[1] == n_probabilities or (cells.filled(0).sum(axis=1) == 1).all():  # one-hot rows
         return False
     is_tall = shape[0] > 2 * shape[1] and shape[1] <= _MOST_TAGS  # as a table of tags is
     return np.ma.isMaskedArray(values) or not is_tall
+
+
+def is_labelled_raster(y_true: Any) -> bool:
+    """Nobody labels every cell of a map, so a full table of yes and no is one of tags."""
+    if not is_raster(y_true):
+        return False
+    return np.ma.isMaskedArray(y_true) or not np.isin(np.asarray(y_true), (0, 1)).all()
 
 
 def leave_out_masked(
@@ -59,7 +66,9 @@ def leave_out_masked(
         shape = np.shape(items)
         items = flatten(items, shape)
         columns = {name: flatten(column, shape) for name, column in columns.items()}
-    hiding = {name: column for name, column in columns.items() if name != "audit"}
+    hiding = {
+        name: column for name, column in columns.items() if column is not None and name != "audit"
+    }
     masks = [(name, mask) for name, column in hiding.items() for mask in _masks(column)]
     masks += [("outputs", mask) for mask in _masks(items, nested=False) if are_outputs]
     if not masks:
@@ -103,7 +112,7 @@ def _masks(column: Any, nested: bool = True) -> list[Flags]:
     """For each masked array in `column`, the rows that it hides."""
     if isinstance(column, np.ma.MaskedArray):
         mask = np.ma.getmaskarray(column)
-        return [mask.any(axis=tuple(range(1, mask.ndim)))]
+        return [np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))]
     parts = list(column.values()) if isinstance(column, Mapping) else column
     if nested and isinstance(parts, list | tuple) and parts and hasattr(parts[0], "__array__"):
         return [mask for part in parts for mask in _masks(part)] if np.ndim(parts[0]) else []

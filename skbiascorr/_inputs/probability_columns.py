@@ -7,6 +7,7 @@ import numpy as np
 
 from .._statistics.arrays import Floats, Indices
 from .._warnings import warn
+from .classes import with_alternative
 from .labels import Labels, as_labels, encode, factorize, positions, show
 from .sheets import column_labels
 from .spelling import check_spellings, composed
@@ -38,6 +39,12 @@ class Columns:
             pair = factorize(true if labels is None else labels, "y_true")[0]
             lone = encode(list(columns), pair, "columns", "a class")[0]
             columns = [*np.delete(pair, lone), pair[lone]]
+        if columns is None and labels is None and len(true) == 1 and n_columns <= 2:
+            pair = with_alternative(true)
+            if pair.tolist() == [0, 1]:
+                labels = pair
+            elif n_columns == 1:
+                columns = pair[::-1]
         given = labels if columns is None else columns
         order = factorize(true, "y_true")[0] if given is None else as_labels(list(given))
         titles = None if n_columns == 1 else column_labels(table, order)

@@ -13,6 +13,7 @@ from .labels import Labels, as_labels, is_missing, spelt_positions
 from .rows import refuse_dask
 from .spelling import spelt_value
 
+_MANY_COLUMNS = 12  # beyond these, converting a frame at once is far quicker
 _DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")  # typed for an empty cell
 
 
@@ -38,7 +39,7 @@ class Column(NamedTuple):
 
 class Sheet(NamedTuple):
     columns: list[Column]
-    index: list[Column]  # its levels, if the library has one
+    levels: list[Column]  # of its index, if the library has one
     title: Any = None  # of the axis of columns
     is_series: bool = False
 
@@ -81,13 +82,11 @@ def read_sheet(table: Any) -> Sheet | None:
             header = header.droplevel(0)
         table = table if header is table.columns else table.set_axis(header, axis=1)
         index, title = _levels(table.index), header.name
-    columns = [
-        Column(name, own.to_native(), own.to_numpy().astype(float))
-        if own.dtype.is_numeric()
-        else Column(name, own.to_native())
-        for frame in [nw.from_native(table, eager_only=True)]
-        for name, own in zip(frame.columns, frame.iter_columns(), strict=True)
-    ]
+    frame = nw.from_native(table, eager_only=True)
+    if frame.shape[1] > _MANY_COLUMNS and (cells := frame.to_numpy()).dtype.kind in "iuf":
+        columns = list(map(column_of, frame.columns, cells.T))
+    else:
+        columns = list(map(_of_series, frame.columns, frame.iter_columns()))
     return Sheet(columns, index, title)
 
 
@@ -143,6 +142,11 @@ def is_numbering(names: list[Any], starts: tuple[int, ...] = (0, 1)) -> bool:
     if any(isinstance(name, bool) for name in names):
         return False
     return any(names == list(range(start, start + len(names))) for start in starts)
+
+
+def _of_series(name: Any, series: nw.Series[Any]) -> Column:
+    numbers = series.to_numpy().astype(float) if series.dtype.is_numeric() else None
+    return Column(name, series.to_native(), numbers)
 
 
 def _levels(index: Any) -> list[Column]:

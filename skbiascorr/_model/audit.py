@@ -66,7 +66,7 @@ def select_audit(
         raise ValueError(
             f"n_items is the number of items to label, a whole number from 1 up, not {n_items!r}."
         )
-    outputs, keys, visible = leave_out_masked(outputs, _is_raster(outputs), {"by": by})
+    outputs, keys, visible = leave_out_masked(outputs, is_raster(outputs), {"by": by})
     by = keys["by"]
     codes, confidence = _decide(outputs)
     groups = np.zeros(len(codes), np.intp) if by is None else read_keys(by, len(codes), "by")[1]
@@ -117,7 +117,7 @@ def quantify_audited(
     refuse_dask(outputs, labels)
     options = {"y_pred": y_pred, "by": by, "audit": labels, "sample_weight": sample_weight}
     options |= {"strata": strata, "clusters": clusters}
-    outputs, options, _ = leave_out_masked(outputs, _is_raster(outputs), options)
+    outputs, options, _ = leave_out_masked(outputs, is_raster(outputs), options)
     labels, y_pred = options["audit"], options["y_pred"]
     candidates, codes = number_values(labels, "labels")
     true = candidates[np.unique(codes)]
@@ -129,7 +129,6 @@ def quantify_audited(
     if are_probabilities(outputs):
         values = check_probabilities(outputs, "outputs")
         known = true if y_pred is None else _union(true, factorize(y_pred, "y_pred")[0])
-        known = with_alternative(known) if known.tolist() in ([0], [1]) else known
         truth = encode(labels, known, "labels", "a class", gaps=True)
         check_length(truth, len(values), "labels")
         layout = Columns.of_test_set(outputs, values, columns, classes, known, truth)
@@ -174,16 +173,6 @@ def _infer_classes(true: Labels, outputs: Labels) -> Labels:
             "the other, or list the classes in `classes` if the outputs really are something else."
         )
     return with_alternative(_union(true, outputs))
-
-
-def _is_raster(outputs: Any) -> bool:
-    """Without a test set, only their sums tell rows of 0 and 1 from the rows of a raster."""
-    if not is_raster(outputs):
-        return False
-    cells = np.asarray(outputs)
-    return cells.dtype.kind not in "biuf" or not (
-        cells.ndim == 2 and (cells.sum(axis=1) == 1).all()
-    )
 
 
 def _union(first: Labels, second: Labels) -> Labels:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.checks import check_counts
+from .._inputs.checks import check_whole
 from .._inputs.counts import read_counts
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels, as_labels, positions, show
@@ -22,7 +22,7 @@ def assemble_counts(
     counts: Any, encoder: OutputEncoder, item_size: float, strata: Any
 ) -> tuple[Groups | None, Target]:
     groups, table = _read_blocks(counts, encoder, strata, "counts")
-    tally = Tally.of_counts(check_counts(table, "counts", _AREAS_ADVICE), item_size)
+    tally = Tally.of_counts(check_whole(table, "counts", _AREAS_ADVICE), item_size)
     return groups, Target(tally, matches=encoder.match(groups))
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.checks import check_length, check_probabilities, check_weights
-from .._inputs.classes import arrange, with_alternative
+from .._inputs.classes import arrange
 from .._inputs.groups import are_same_groups, read_keys
 from .._inputs.labels import as_labels, factorize, positions, show
-from .._inputs.masks import is_raster, leave_out_masked
+from .._inputs.masks import is_labelled_raster, leave_out_masked
 from .._inputs.probability_columns import Columns
 from .._statistics.arrays import Floats, Indices
 from .._statistics.drift import Binning
@@ -33,7 +33,9 @@ class Sampling(NamedTuple):
 def learn_labels(
     y_true: Any, y_pred: Any, labels: Any, sampling: Sampling, may_lack_classes: bool = False
 ) -> Learnt:
-    y_true, (y_pred,), sampling = _visible(y_true, is_raster(y_true), sampling, y_pred=y_pred)
+    y_true, (y_pred,), sampling = _visible(
+        y_true, is_labelled_raster(y_true), sampling, y_pred=y_pred
+    )
     true_levels, true = factorize(y_true, "y_true")
     predicted_levels, predicted = factorize(y_pred, "y_pred")
     check_length(predicted, len(true), "y_pred")
@@ -65,8 +67,6 @@ def learn_probabilities(
     is_audit = inside and method == "reclassification"
     values = check_probabilities(probabilities, "probabilities")
     check_length(values, len(true), "probabilities")
-    if is_audit and labels is None and columns is None and values.shape[1] <= 2:
-        labels = with_alternative(true_levels) if true_levels.tolist() in ([0], [1]) else None
     layout = Columns.of_test_set(probabilities, values, columns, labels, true_levels, true)
     values, possible = layout.arrange(probabilities, values, "probabilities"), layout.labels
     if y_pred is not None:

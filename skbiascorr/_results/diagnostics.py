@@ -10,6 +10,13 @@ from .._statistics.methods.hedged import Hedged
 from .._warnings import warn
 from ..exceptions import DriftWarning, IdentifiabilityWarning
 
+TOO_RARE = "A class is output too rarely, and its upper limit may be too low."
+
+
+def is_unhedged(estimate: Estimate, groups: slice) -> bool:
+    """Whether drift left the limits as they were, having shown only in too few of an output."""
+    return isinstance(estimate, Hedged) and not estimate.class_doubt[groups].any()
+
 
 def warn_of_confounding(estimate: Estimate, classes: Labels) -> None:
     confounded = estimate.confounded
@@ -34,8 +41,7 @@ def warn_of_drift(estimate: Estimate, groups: Groups | None) -> None:
         names = show(groups.names(drifted), 3)
         where = f"In {len(drifted):,} of {len(groups):,} groups ({names}), the outputs"
     effect = "The intervals allow for reclassification as well, and may still miss."
-    if isinstance(estimate, Hedged) and not estimate.class_doubt.any():
-        effect = "A class is output too rarely, and its upper limit may be too low."
+    effect = TOO_RARE if is_unhedged(estimate, slice(None)) else effect
     warn(
         f"{where} fit no mix of the test set's classes (p < {LEVEL}), so the error rates have "
         f"probably drifted. {effect} "

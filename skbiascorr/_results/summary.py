@@ -11,6 +11,7 @@ from .._statistics.methods.estimate import Estimate
 from .._statistics.methods.hedged import Hedged
 from .._statistics.methods.reclassification import Reclassification
 from .._statistics.samples import LabelledSample
+from .diagnostics import TOO_RARE, is_unhedged
 from .formatting import Table, format_intervals, format_numbers, format_pvalue, shown_rows
 
 if TYPE_CHECKING:
@@ -107,15 +108,8 @@ def describe_method(estimate: Estimate, settings: Settings, groups: slice) -> li
     subject = "this very area" if target.of_areas else "these very items"
     basis = basis.replace("for them", "for it") if target.of_areas else basis
     notes = [source, f"Intervals are for {subject}, {basis}."]
-    if isinstance(estimate, Hedged) and estimate.drifted[groups].any():
-        effect = "Intervals allow for either method."
-        if estimate.has_moved[groups].any():
-            effect = (
-                "Estimates move towards reclassification, and intervals allow for either method."
-            )
-        elif not estimate.class_doubt[groups].any():
-            effect = "A class is output too rarely, and its upper limit may be too low."
-        notes.append(f"The error rates seem to have drifted. {effect}")
+    if estimate.drifted[groups].any():
+        notes.append(f"The error rates seem to have drifted. {_drift_effect(estimate, groups)}")
     if isinstance(estimate, Reclassification) and estimate.inside and method != "audit":
         share = ratio(test_set.counts.sum(), target.tally.items.sum())
         if share >= _MUCH_LABELLED:
@@ -126,6 +120,14 @@ def describe_method(estimate: Estimate, settings: Settings, groups: slice) -> li
                 f"{share:.0%} of the target was labelled, which narrows the intervals.{advice}"
             )
     return notes
+
+
+def _drift_effect(estimate: Estimate, groups: slice) -> str:
+    if isinstance(estimate, Hedged) and estimate.has_moved[groups].any():
+        return "Estimates move towards reclassification, and intervals allow for either method."
+    if is_unhedged(estimate, groups):
+        return TOO_RARE
+    return "Intervals allow for either method."
 
 
 def count_test_items(test_set: LabelledSample, noun: str = "items") -> str:

@@ -16,7 +16,7 @@ from .._estimators.sampled_targets import SampleResults
 from .._estimators.splits import DEFAULT_SEED, Split, make_splits
 from .._estimators.training import train_copy
 from .._inputs.checks import are_probabilities, normal_quantile
-from .._inputs.masks import is_raster, leave_out_masked
+from .._inputs.masks import is_labelled_raster, leave_out_masked
 from .._model.error_model import ErrorModel
 from ._metrics import distance_outside
 from ._protocols import GroupsProtocol, SamplingProtocol, check_protocol
@@ -101,7 +101,7 @@ def cross_validate_quantifier(
     normal_quantile(confidence_level)  # Refuses a level such as 95.
     columns = {"y": y, "groups": groups, "strata": strata, "by": by}
     if estimator is None:
-        X, columns, _ = leave_out_masked(X, is_raster(y), columns)
+        X, columns, _ = leave_out_masked(X, is_labelled_raster(y), columns)
     items = FitData.check(X, **columns)
     random_state = DEFAULT_SEED if random_state is None else random_state
     splits = make_splits(cv, items, random_state)

@@ -1,17 +1,21 @@
 """Errors of estimated proportions, and the quality of their intervals.
 
 Proportions have shape (n_classes,) or (n_samples, n_classes), and intervals add a last axis
-(low, high). Each metric is a mean over the samples.
+(low, high). Each metric is a mean over the samples. Frames and Series are matched by class.
 """
 
 from __future__ import annotations
 
+from typing import Any
+
+import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 from sklearn.utils import check_scalar
 
 from .._inputs.checks import normal_quantile
+from .._inputs.labels import as_labels, show, spelt_positions
 
 # Rounding must not decide whether a limit that equals the truth covers it.
 ROUNDING = 1e-9
@@ -95,7 +99,8 @@ def interval_score(
 
 def distance_outside(true_values: ArrayLike, intervals: ArrayLike) -> np.ndarray:
     """Return how far each true value lies outside its interval, or 0 if it is inside."""
-    true, limits = np.asarray(true_values, dtype=float), np.asarray(intervals, dtype=float)
+    true = np.asarray(true_values, dtype=float)
+    limits = np.asarray(_align(intervals, true_values), dtype=float)
     if limits.shape != (*true.shape, 2):
         raise ValueError(
             f"intervals must have shape {(*true.shape, 2)}, a (low, high) pair for each true "
@@ -105,7 +110,27 @@ def distance_outside(true_values: ArrayLike, intervals: ArrayLike) -> np.ndarray
     return np.where(distance <= ROUNDING * np.maximum(true, 1), 0.0, distance)
 
 
+def _align(answers: Any, true: Any) -> Any:
+    """Put labelled answers in the order of the truth's classes."""
+    is_frame, is_series = nw.dependencies.is_into_dataframe, nw.dependencies.is_pandas_series
+    if is_frame(true) and is_frame(answers):
+        answers = nw.from_native(answers, eager_only=True)
+        classes, own, axis = nw.from_native(true, eager_only=True).columns, answers.columns, 1
+    elif is_series(true) and (is_series(answers) or nw.dependencies.is_pandas_dataframe(answers)):
+        classes, own, axis = list(true.index), list(answers.index), 0
+    else:
+        return answers
+    order = spelt_positions(as_labels(classes), as_labels(own))
+    if own != classes and sorted(order) != list(range(len(own))):
+        raise ValueError(
+            f"The true values are for {show(classes)}, but the answers are for {show(own)}. Give "
+            "both the same labels, or pass arrays in one order."
+        )
+    return answers.to_numpy() if own == classes else answers.to_numpy().take(order, axis)
+
+
 def _check_pair(true: ArrayLike, estimated: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    estimated = _align(estimated, true)
     true, estimated = (np.atleast_2d(np.asarray(side, dtype=float)) for side in (true, estimated))
     if true.shape != estimated.shape:
         raise ValueError(

@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -49,3 +51,13 @@ def test_intervals_pay_for_width_and_for_misses():
 def test_misshapen_arguments_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_labelled_proportions_are_matched_by_class():
+    true = pd.Series({"a": 0.2, "b": 0.8})
+    assert evaluation.absolute_error(true, true[::-1]) == 0
+    assert evaluation.absolute_error(true.to_frame().T, pl.DataFrame({"b": [0.8], "a": [0.2]})) == 0
+    limits = pd.DataFrame({"low": true - 0.1, "high": true + 0.1})
+    assert evaluation.coverage(true, limits[::-1]) == 1
+    with pytest.raises(ValueError, match="the answers are for 'a', 'c'"):
+        evaluation.absolute_error(true, true.rename({"b": "c"}))

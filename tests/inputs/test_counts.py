@@ -39,6 +39,7 @@ MARGINS = pd.crosstab(ITEMS.site, ITEMS.output, margins=True, margins_name="Zusa
         pl.from_pandas(MARGINS.reset_index()),
         pa.Table.from_pandas(MARGINS.stack().reset_index(name="n")),
         WIDE.to_records(),
+        pd.read_csv(io.StringIO(WIDE.stack().rename("n").to_csv() + "Total,,1800\n")),
         xr.DataArray(WIDE.iloc[:, ::-1]),
         pd.read_csv(io.StringIO("site,a,b,\nx,670,330,\n,,,\ny,300,500,\n")),
     ],
@@ -73,6 +74,20 @@ def test_small_counts_that_sum_by_chance_are_refused_with_a_remedy():
     with pytest.raises(ValueError, match=r"'z' equals the sum.*pass a dict"):
         MODEL.quantify_counts(table)
     assert len(MODEL.quantify_counts(table.to_dict("index")).index) == 3
+
+
+def test_totals_of_rounded_areas_need_not_add_up():
+    table = pd.DataFrame({"a": [67, 30, 98], "b": [33, 50, 83]}, ["x", "y", "Total"])
+    assert MODEL.quantify_areas(table).index.tolist() == ["x", "y"]
+    assert MODEL.quantify_areas({"a": 6.7, "b": 3.4, "Σ": 10.0}).class_sizes.sum() == pytest.approx(
+        10.1
+    )
+
+
+@pytest.mark.parametrize("stack", [np.stack, np.column_stack])
+def test_an_array_of_outputs_beside_their_counts_is_not_two_groups(stack):
+    with pytest.raises(ValueError, match="Pass a dict"):
+        CODED.quantify_counts(stack([[0, 1], [670, 330]]))
 
 
 def test_a_stray_output_that_equals_the_only_other_is_no_margin():

@@ -218,6 +218,7 @@ def test_what_the_top_probabilities_leave_is_shared_among_the_other_classes():
         lambda: ErrorModel.from_confusion_matrix(
             {"owl": {"owl": 100}}, rows="predicted", test_set="from_target", labels=["owl", "wind"]
         ).quantify_counts({"owl": 5000}),
+        lambda: quantify_audited([0.9] * 5000, ["owl"] * 100 + [None] * 4900),
         lambda: quantify_audited(["owl"] * 5000, ["owl"] * 100 + [None] * 4900),
     ],
 )

@@ -67,8 +67,19 @@ def test_several_rasters_of_keys_and_rasters_in_dask():
 
 
 def test_a_raster_of_two_classes():
-    model = ErrorModel.from_predictions(TRUE > 0, MAPPED > 0)
+    model = ErrorModel.from_predictions(TRUE.ravel() > 0, MAPPED.ravel() > 0)
     assert_same(model.quantify(RASTER > 0), model.quantify(MAPPED[~HIDDEN] > 0))
+
+
+def test_a_code_for_no_data_is_pointed_to_a_mask():
+    with pytest.raises(ValueError, match=r"np.ma.masked_equal\(outputs, 255\)"):
+        MODEL.quantify(RASTER.data)
+    assert_same(MODEL.quantify(np.ma.masked_equal(RASTER.data, 255)), MODEL.quantify(RASTER))
+
+
+def test_one_hot_rows_are_no_raster():
+    with pytest.raises(ValueError, match="built from labels"):
+        MODEL.quantify(np.eye(3, dtype=int)[[0, 1, 1, 2]])
 
 
 def test_a_test_set_of_rasters():

@@ -112,6 +112,8 @@ def test_named_classes_are_found_in_any_layout(matrix):
         "class,0,1,2\n0,0,0,0\n1,0,80,20\n2,0,15,85\n",
         "class,1,2,\n1,80,20,\n,,,\n2,15,85,\n",
         "map,reference,count\n1,1,80\n1,2,20\n2,1,15\n2,2,85\n",
+        "x,y,n\n1,1,30\n1,1,50\n1,2,20\n2,1,15\n2,2,85\n",
+        "x,y,n\n1,1,80\n1,2,20\n2,1,15\n2,2,85\nTotal,,200\n",
     ],
 )
 def test_files_of_coded_classes(text, read):
@@ -124,6 +126,7 @@ def test_files_of_coded_classes(text, read):
 @pytest.mark.parametrize("labels", [None, [1, 2], NAMES])
 def test_an_array_whose_codes_start_at_one(labels):
     assert_reads(learn(np.pad(M, (1, 0)), labels=labels), labels or [1, 2])
+    assert_allclose(learn(np.pad(M, (1, 0))).quantify_counts([0, 670, 330]).class_sizes, [800, 200])
 
 
 @pytest.mark.parametrize("read", READERS.values(), ids=READERS)
@@ -140,10 +143,25 @@ def test_a_first_column_of_counts_is_not_taken_for_labels(read):
 
 def test_rows_that_may_only_be_numbered_are_refused_with_both_remedies():
     table = READERS["pandas"]("1,0\n85,15\n20,80\n")
-    with pytest.raises(ValueError, match=r"labelled, or only numbered.*the rows 0, 1"):
+    with pytest.raises(ValueError, match=r"or only numbered, beside the labels '1', '0'"):
         learn(table)
-    assert_reads(learn(table.set_axis(table.columns), labels=[0, 1]), [0, 1])
-    assert_reads(learn(table.rename_axis("class")), [0, 1], [[15, 85], [80, 20]])
+    assert_reads(learn(table.set_axis(table.columns, axis="rows"), labels=[0, 1]), [0, 1])
+    assert_reads(learn(table.rename_axis("class", axis="rows")), [0, 1], [[15, 85], [80, 20]])
+
+
+def test_columns_that_may_only_be_numbered_are_refused_with_both_remedies():
+    table = pd.DataFrame(M, [1, 2])
+    with pytest.raises(ValueError, match=r"columns of matrix may be labelled"):
+        learn(table, labels=[1, 2])
+    assert_reads(learn(table.set_axis(table.index, axis="columns")), [1, 2])
+    confirmed = learn(table.rename_axis("class", axis="columns"), labels=[1, 2])
+    assert_reads(confirmed, [1, 2, 0], [[20, 0, 80], [85, 0, 15]])
+
+
+@pytest.mark.parametrize("names", [["en", "id"], ["map frog", "map turtle"], ["n", "y"]])
+def test_classes_may_have_names_that_tables_use_for_other_things(names):
+    table = pl.DataFrame({"class": names, names[0]: [80, 15], names[1]: [1, 2]})
+    assert_reads(learn(table), names, [[80, 1], [15, 2]])
 
 
 @pytest.mark.parametrize("read", READERS.values(), ids=READERS)

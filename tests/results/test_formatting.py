@@ -44,7 +44,7 @@ def test_a_class_that_is_never_output_is_printed_as_a_range_only():
     with pytest.warns(IdentifiabilityWarning):
         result = model.quantify_counts([500, 1240, 0])
     known, _, unknown = (line.split() for line in str(result).splitlines()[1:4])
-    assert known[2] == "~500"
+    assert known[2] == "500"
     assert unknown[2::4] == ["?", "?"]
     assert unknown[3:5] == ["0", "to"]
 
