@@ -6,15 +6,18 @@ import argparse
 import warnings
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
+from time import process_time
+from timeit import Timer
 
 import numpy as np
 import pandas as pd
 from _cases import load_pools
 from _group_cases import Case, load_cases
-from _planning_studies import GroupStudy, ItemStudy, with_strata, without_strata
-from _simulated import show
+from _planning_studies import TARGET_SIZE, GroupStudy, ItemStudy, with_strata, without_strata
+from _simulated import show, simulate
 
 from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
 
@@ -25,7 +28,9 @@ FORMS = ("labels", "probabilities", "from target")
 MOST_BATCHES = 8
 GUESSED_BUDGET = 200  # items a class; a plan from a guess is asked for the width that these give
 ABOVE_ROUNDING = 1 + 1e-9  # keeps a width reachable where labels can remove nothing
+MOST_COMPARED = 10_000  # labels; the search for an even split is slow beyond it
 FEWEST_GROUPS = 10  # of a case, from which to draw more
+TIMED_CLASSES = (30, 100, 300)
 HALVES = {"tuning": "tuning", "held-out": "confirmation"}  # as the two loaders name them
 
 Study = ItemStudy | GroupStudy
@@ -56,8 +61,8 @@ def outcome(
         "refused": is_refused,
         "batches": batches,
     }
-    if compare:
-        labels, already = final.confusion_matrix.sum(), first.current.sum()
+    labels, already = final.confusion_matrix.sum(), first.current.sum()
+    if compare and already < labels <= MOST_COMPARED:
         row["labels"] = (labels - already) / max(study.even_split(width, labels) - already, 1)
     return row
 
@@ -99,6 +104,27 @@ def group_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
             yield {"input": "keys", "pilot": pilot, **row}
 
 
+def timings() -> Iterator[dict]:
+    """Processor seconds for simulated probabilities, as the best of a few runs."""
+    for n_classes in TIMED_CLASSES:
+        rng = np.random.default_rng(n_classes)
+        test = simulate(rng, np.full(n_classes, 1 / n_classes), 20 * n_classes, skill=4.0)
+        target = simulate(rng, rng.dirichlet(np.ones(n_classes)), TARGET_SIZE, skill=4.0)
+        model = ErrorModel.from_probabilities(test.classes, test.probabilities)
+        plan = partial(model.plan_labels, target.sizes())
+        tasks = {
+            "estimate": partial(estimate, model, target.probabilities),
+            "plan a budget": partial(plan, budget=1_000),
+            "plan a width": partial(plan, width=plan(budget=1_000).width),
+        }
+        timers = {name: Timer(task, timer=process_time) for name, task in tasks.items()}
+        yield {"classes": n_classes} | {name: min(t.repeat(3, 1)) for name, t in timers.items()}
+
+
+def estimate(model: ErrorModel, probabilities: np.ndarray) -> np.ndarray:
+    return model.quantify(probabilities).confidence_intervals()
+
+
 def within(ratios: pd.Series) -> float:
     return (abs(ratios - 1) <= TOLERANCE).mean()
 
@@ -123,12 +149,12 @@ def summarise(trials: Iterator[dict]) -> list[dict]:
 
 
 def main() -> None:
-    plans = ("plain", "one class", "relative", "strata", "guess", "groups")
+    plans = ("plain", "one class", "relative", "strata", "guess", "groups", "speed")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--part", choices=HALVES, default="held-out")
     parser.add_argument("--plans", nargs="+", choices=plans, default=plans)
-    parser.add_argument("--repeats", type=int, default=4, help="for each classifier")
+    parser.add_argument("--repeats", type=int, default=3, help="for each classifier")
     options = parser.parse_args()
     warnings.simplefilter("ignore", DriftWarning)
     warnings.simplefilter("ignore", IdentifiabilityWarning)
@@ -137,6 +163,9 @@ def main() -> None:
     cases = list(load_cases(options.data, [options.part]))
     repeats = options.repeats * len(pools) // len(cases)  # about as many runs from fewer cases
     for name in options.plans:
+        if name == "speed":
+            show("Seconds", list(timings()))
+            continue
         if name == "groups":
             trials = group_trials([c for c in cases if c.n_groups >= FEWEST_GROUPS], repeats)
         elif name == "guess":

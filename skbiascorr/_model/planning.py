@@ -166,7 +166,7 @@ def _plan_items(problem: _Problem) -> LabellingPlan:
     least = np.where(forecast.is_guess, np.minimum(_FEWEST, most), current)
     planner = Planner(
         lambda numbers: problem.widths(forecast.test_set(numbers)),
-        lambda numbers: LabelNoise.near(forecast, numbers, goal.chosen, z),
+        LabelNoise.of(forecast, goal.chosen, z),
         least,
         most,
         forecast.sizes.ravel(),

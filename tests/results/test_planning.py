@@ -1,5 +1,7 @@
 """Planning how many more test items to label."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,10 +22,14 @@ def widest(result, **options):
     return np.ptp(result.confidence_intervals(**options), axis=1).max()
 
 
-def width_with(test_sizes, rates=RATES, **options):
-    """The real width, from a test set that has these sizes and just these rates."""
+def widths_with(test_sizes, rates=RATES, **options):
+    """The real widths, from a test set that has these sizes and just these rates."""
     model = learn((rates * np.array(test_sizes)[:, None]).round())
-    return widest(model.quantify_counts((SIZES @ rates).round()), **options)
+    return np.ptp(model.quantify_counts((SIZES @ rates).round()).confidence_intervals(**options), 1)
+
+
+def width_with(test_sizes, rates=RATES, **options):
+    return widths_with(test_sizes, rates, **options).max()
 
 
 MODEL = learn(RATES * 100, labels=["a", "b", "c"])
@@ -46,6 +52,43 @@ def test_a_budget_is_split_as_well_as_by_brute_force():
     assert plan.total == 2000
     assert plan.width <= 1.005 * min(width_with(np.add(split, 100)) for split in splits)
     assert plan.width < 0.8 * width_with([760, 760, 780])
+
+
+@pytest.mark.parametrize(
+    ("goal", "units"),
+    [
+        ({"classes": "b"}, [np.inf, 1, np.inf]),
+        ({"relative": True}, SIZES),
+        ({"classes": {"a", "b"}, "relative": True}, [*SIZES[:2], np.inf]),
+    ],
+)
+def test_chosen_classes_and_relative_widths_are_planned_as_well_as_by_brute_force(goal, units):
+    plan = MODEL.plan_labels(SIZES, budget=2000, **goal)
+    splits = [(a, b, 2000 - a - b) for a in range(0, 2001, 100) for b in range(0, 2001 - a, 100)]
+    best = min((widths_with(np.add(split, 100)) / units).max() for split in splits)
+    assert plan.width == pytest.approx(best, rel=0.01)
+    assert MODEL.plan_labels(SIZES, width=best, **goal).total == pytest.approx(2000, rel=0.03)
+
+
+def test_a_relative_width_by_output_is_a_share_of_the_class_and_not_of_the_output():
+    plan = learn(RATES.T * 100, "from_target").plan_labels(SIZES, width=0.2, relative=True)
+    model = learn((RATES.T * (plan.current + plan.additional)).round(), "from_target")
+    result = model.quantify_counts(SIZES)
+    shares = np.ptp(result.confidence_intervals(), axis=1) / result.class_sizes
+    assert shares.max() == pytest.approx(0.2, rel=0.03)
+
+
+def test_the_printed_plan_names_its_classes_and_units():
+    text = repr(MODEL.plan_labels(SIZES, width=0.5, classes=["c"], relative=True))
+    assert re.search(r"interval of 'c' from \d+\.\d% to about (49|50)\.\d% of its class", text)
+
+
+@pytest.mark.parametrize("goal", [{"relative": True}, {"classes": "b"}, {"areas": True}])
+def test_the_width_that_a_refusal_suggests_costs_what_it_says(goal):
+    with pytest.raises(ValueError, match="No test set") as refusal:
+        MODEL.plan_labels(SIZES, width=1e-4, **goal)
+    width, cost = re.search(r"width=(\S+) takes (\S+) more", str(refusal.value)).groups()
+    assert f"{MODEL.plan_labels(SIZES, width=float(width), **goal).total:,}" == cost
 
 
 def test_many_classes_are_planned_better_than_evenly():
@@ -125,6 +168,12 @@ def test_sizes_are_matched_by_label_and_need_not_be_whole(container):
         ([100, 200], {"budget": 5}, "one number for each"),
         ([100, -1, 5], {"budget": 5}, "1 negative value"),
         ({"d": 100}, {"budget": 5}, "'d'"),
+        ([SIZES, SIZES], {"budget": 5}, "for one target"),
+        (SIZES, {"budget": np.inf}, "whole number"),
+        (SIZES, {"budget": 5, "classes": ["d"]}, "classes has 'd'"),
+        (SIZES, {"budget": 5, "classes": []}, "classes is empty"),
+        (SIZES, {"budget": 5, "relative": 0.2}, "True or False"),
+        ([100, 0, 5], {"budget": 5, "relative": True}, "size of 'b' is 0"),
     ],
 )
 def test_bad_requests_are_refused(sizes, goal, message):

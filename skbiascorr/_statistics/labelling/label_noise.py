@@ -4,13 +4,12 @@ This is a cheap outline of the intervals, by which a plan steers. The widths tha
 from the intervals themselves.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..amounts import Features, OneHot, Posteriors
-from ..arrays import Floats, Indices, ratio
+from ..amounts import OneHot, Posteriors, doubt_of_unseen
+from ..arrays import Floats, Indices, multiply, ratio
 from ..samples import LabelledSample
 from ..solving import left_inverse, variance_weights
 from .forecast import Forecast
@@ -19,30 +18,36 @@ from .forecast import Forecast
 # in for that maximum, so that the next kinds get labels before they take its place.
 _ORDER = 8
 _FEWEST = 0.5  # test items, in place of none, which would make the noise infinite
+_NUDGE = 1.1  # the factor on the numbers over which a slope is taken, wide enough to span a kink
 
 
 class LabelNoise(NamedTuple):
-    """For class c, with n test items of each kind k, the variance and the guard are
+    """With n[k] test items of each kind k, class c has the variance and the two guards
 
-    sum_k variances[c, k] * sizes[k]**2 / n[k]   and   max_k guards[side, c, k] * reach(n)[k]
+    sum_k variances[c, k] * sizes[k]**2 / n[k]
+    max_k guards[side, c, k] * reach(n)[side, k]
     """
 
     sizes: Floats  # (kinds,)
     variances: Floats  # (classes, kinds): of what one item adds to the class
     guards: Floats  # (2, classes, kinds), to the power of `_ORDER`
-    to_maximum: Floats  # (2, classes): the true maximum over the norm, where it was measured
+    n_scored: int  # the number of classes, if their probabilities are inverted, or else 0
+    to_maximum: Floats  # (2, classes): the true maximum over the norm
 
     @classmethod
-    def near(cls, forecast: Forecast, numbers: Floats, chosen: Indices, z: float) -> "LabelNoise":
-        """For the `chosen` classes, and test sets of about these `numbers`."""
-        if forecast.by_output:
-            variances, unseen = _of_outputs(forecast)
-        else:
-            variances, unseen = _of_classes(forecast, numbers.reshape(forecast.sizes.shape))
-        sizes, guards = forecast.sizes.ravel(), z**2 / 2 * unseen[:, chosen] ** 2
-        noise = cls(sizes, variances[chosen], guards**_ORDER, np.ones(guards.shape[:2]))
-        largest = (guards * noise._reach(numbers)).max(axis=2)
-        return noise._replace(to_maximum=ratio(largest, noise._guard(numbers)[0]))
+    def of(cls, forecast: Forecast, chosen: Indices, z: float) -> "LabelNoise":
+        """For the `chosen` classes."""
+        variances, unseen = _of_outputs(forecast) if forecast.by_output else _of_classes(forecast)
+        guards = (z**2 / 2 * unseen[:, chosen] ** 2) ** _ORDER
+        is_scored = forecast.sample.scores is not None and not forecast.by_output
+        n_scored = len(variances) * is_scored
+        sizes = forecast.sizes.ravel()
+        return cls(sizes, variances[chosen], guards, n_scored, np.ones(guards.shape[:2]))
+
+    def near(self, numbers: Floats) -> "LabelNoise":
+        """The same, with norms that equal the guards' maxima at these `numbers`."""
+        terms = self.guards * self._guard(numbers)[1][:, None]
+        return self._replace(to_maximum=ratio(terms.max(axis=2), terms.sum(axis=2)) ** (1 / _ORDER))
 
     def __call__(self, numbers: Floats) -> Floats:
         """The variance plus the mean of both sides' guards, for each class."""
@@ -57,22 +62,26 @@ class LabelNoise(NamedTuple):
         numbers = np.maximum(numbers, _FEWEST)
         of_variance = attention @ self.variances * (self.sizes / numbers) ** 2
         guard, terms, sums = self._guard(numbers)
-        shares = np.tensordot(attention * ratio(guard, sums) / 2, self.guards, 2) * terms
-        steepness = 1 + ratio(self.sizes**2, self.sizes**2 + (self.sizes + 1) * numbers)
-        of_guard = shares * steepness / numbers
-        gains = of_variance + of_guard
-        return gains, ratio(2 * of_variance + (_ORDER * steepness + 1) * of_guard, gains, 2.0)
+        shares = multiply(self.guards.mT, attention * ratio(guard, sums) / 2) * terms
+        fall = ratio(self._reach(numbers), self._reach(numbers * _NUDGE), 1.0)
+        steepness = np.log(fall) / np.log(_NUDGE)
+        of_guards = shares * steepness / numbers
+        gains = of_variance + of_guards.sum(axis=0)
+        powers = 2 * of_variance + ((_ORDER * steepness + 1) * of_guards).sum(axis=0)
+        return gains, np.maximum(ratio(powers, gains), 2)
 
     def _reach(self, numbers: Floats) -> Floats:
         """The squared weight of one test item's error, in the test set and in the target."""
         numbers = np.maximum(numbers, _FEWEST)
-        return (self.sizes > 0) * ((self.sizes / numbers) ** 2 + (self.sizes + 1) / numbers)
+        reach = (self.sizes / numbers) ** 2 + (self.sizes + 1) / numbers
+        doubt = doubt_of_unseen(self.n_scored, numbers) if self.n_scored else 1
+        return np.stack([reach * doubt**2, reach * doubt])
 
     def _guard(self, numbers: Floats) -> tuple[Floats, Floats, Floats]:
         """The guards, each kind's factor in their norms, and those norms' sums."""
         reach = self._reach(numbers)
         terms = (reach / reach.max()) ** _ORDER
-        sums = self.guards @ terms
+        sums = multiply(self.guards, terms)
         return self.to_maximum * reach.max() * sums ** (1 / _ORDER), terms, sums
 
 
@@ -84,20 +93,23 @@ def _of_outputs(forecast: Forecast) -> tuple[Floats, Floats]:
     return shares * (1 - shares), np.stack([shares, 1 - shares])
 
 
-def _of_classes(forecast: Forecast, numbers: Floats) -> tuple[Floats, Floats]:
+def _of_classes(forecast: Forecast) -> tuple[Floats, Floats]:
     """Each stratum is inverted on its own."""
-    template, variances, unseen = forecast.template, [], []
+    template, parts = forecast.template, []
     for stratum, sizes in enumerate(forecast.sizes):
         own = template if template.strata is None else template.select(template.strata == stratum)
-        features = _features(own, sizes[None], np.maximum(numbers[stratum], _FEWEST))
-        inverse = left_inverse(features.rates)[0]
-        moments = features.moments(inverse, np.eye(len(sizes)), np.arange(1), sizes[None])
-        variances.append(moments.variances[0])
-        unseen.append(np.maximum(moments.unseen[0], 0))
+        parts.append(_of_stratum(own, sizes[None]))
+    variances, unseen = zip(*parts, strict=True)
     return np.concatenate(variances, axis=-1), np.concatenate(unseen, axis=-1)
 
 
-def _features(sample: LabelledSample, sizes: Floats, numbers: Floats) -> Features:
+def _of_stratum(sample: LabelledSample, sizes: Floats) -> tuple[Floats, Floats]:
+    """The variances, and how much too much and too little an unseen error would add."""
+    each = np.eye(sample.shape[0])
     if sample.scores is None:
-        return OneHot(sample)
-    return Posteriors(replace(sample, worth=numbers), variance_weights(sizes, numbers))
+        inverse = left_inverse(sample.rates[None])[0]
+        moments = OneHot(sample).moments(inverse, each, np.arange(1), sizes)
+        return moments.variances[0], np.maximum(moments.unseen[0], 0)
+    features = Posteriors(sample, variance_weights(sizes, sample.sizes))
+    variances = features.variances(left_inverse(features.rates)[0], slice(None))
+    return variances[0], np.stack([1 - each, each])

@@ -40,7 +40,7 @@ class GroupCurve:
         n_groups = count_groups(sample)
         n_fits = max(int(np.ceil(np.log2(_MANY_GROUPS / n_groups))) + 1, _FEWEST_FITS)
         copies = 2 ** np.arange(n_fits)
-        squares = np.array([widest(_copied(sample, number)) for number in copies]) ** 2
+        squares = np.array([widest(_copied(sample, int(number))) for number in copies]) ** 2
         # On a line in 1 / groups, the last doubling gained as much as all further ones will. A
         # steeper fall than the line's is a change of method, which does not go on.
         gain = np.clip(squares[-2] - squares[-1], 0, max(squares[-3] - squares[-2], 0) / 2)

@@ -11,13 +11,15 @@ from .label_noise import LabelNoise
 
 # How far each round moves to the outline's best split. A round costs one evaluation of the
 # intervals, and the shorter steps settle where those bend away from the outline.
-_STEPS = (1, 1, 1 / 2, 1 / 2, 1 / 3, 1 / 3, 1 / 4, 1 / 4)
-_SETTLED = 0.02  # a split that moves by a smaller share is done, since the optimum is flat
+_STEPS = (1, 1, 1, 1 / 2, 1 / 2, 1 / 3)
+_SETTLED = 0.05  # a split that moves by a smaller share is done, since the optimum is flat
 _EVEN_START = 0.1  # of the mean size, so that the first split leaves out no kind
+_SCALINGS = 3  # at most, in a round; the budget hardly moves after them
 _LEVELLING_STEPS = 200  # at most
 _LEVEL = 1e-3  # the share of the noise within which the widest intervals count as level
 _ATTENTION_RATE = 0.5  # faster ones make the split swing between classes
 _NEGLIGIBLE = 1e-12  # beside the largest; kept so that a kind or a class can come back
+_CLEARLY_FEWER = 1.05  # a smaller saving is not worth another search
 _PRECISION = 1.002  # the ratio within which a number of test items is sought
 
 
@@ -41,7 +43,7 @@ class Planner:
     """
 
     widths: Callable[[Floats], Floats]  # of each interval that counts, given those numbers
-    noise_near: Callable[[Floats], LabelNoise]
+    noise: LabelNoise
     least: Floats  # what is labelled already, or must be
     most: Floats
     sizes: Floats  # the target's items of each kind
@@ -52,20 +54,23 @@ class Planner:
 
     def for_width(self, width: float) -> Floats:
         """The fewest test items that leave no interval wider than a reachable `width`."""
-
-        def scaled(outline: _Outline, split: Floats) -> Floats:
-            return split * self._reach(split, lambda n: outline(n).max() <= width**2)
-
         split = self._first_split(self.least[self.least < self.most].sum())
         for step in _STEPS:
             before = self._numbers(split)
             outline = self._outline(before, self.widths(before))
-            budget = (self._numbers(scaled(outline, split)) - self.least).sum()
-            split = _towards(split, scaled(outline, self._improved(outline, split, budget)), step)
+            split = _towards(split, self._cheapest(outline, split, width), step)
             if self._has_settled(before, self._numbers(split)):
                 break
-        multiple = self._reach(split, lambda n: self.widths(np.ceil(n)).max() <= width)
-        return np.ceil(self._numbers(split * multiple))
+
+        def is_enough(numbers: Floats) -> bool:
+            return bool(self.widths(numbers.round()).max() <= width)
+
+        numbers = self._numbers(split * self._reach(split, is_enough))
+        # Where classes can hardly be told apart, the outline may starve a kind that matters.
+        split = self._first_split((numbers - self.least).sum() / _CLEARLY_FEWER)
+        if is_enough(self._numbers(split)):
+            numbers = self._numbers(split * self._reach(split, is_enough))
+        return numbers.round()
 
     def for_budget(self, budget: float) -> Floats:
         """The `budget` further items that narrow the widest interval most."""
@@ -87,10 +92,24 @@ class Planner:
         return bool(np.abs(after - before).sum() <= _SETTLED * (after - self.least).sum())
 
     def _outline(self, numbers: Floats, widths: Floats) -> _Outline:
-        noise = self.noise_near(numbers)
+        noise = self.noise.near(numbers)
         least_noise = noise(self.most)
         factors = np.maximum(ratio(widths**2 - self.narrowest**2, noise(numbers) - least_noise), 0)
         return _Outline(noise, self.narrowest**2 - factors * least_noise, factors)
+
+    def _cheapest(self, outline: _Outline, split: Floats, width: float) -> Floats:
+        """The best split depends on the budget, so improve it and scale it to `width` in turn."""
+
+        def scaled(split: Floats) -> Floats:
+            return split * self._reach(split, lambda numbers: outline(numbers).max() <= width**2)
+
+        split = scaled(split)
+        for _ in range(_SCALINGS):
+            before = self._numbers(split)
+            split = scaled(self._improved(outline, split, (before - self.least).sum()))
+            if self._has_settled(before, self._numbers(split)):
+                break
+        return split
 
     def _improved(self, outline: _Outline, split: Floats, budget: float) -> Floats:
         """The split of `budget` that makes the widest of the outline's intervals narrowest.
@@ -114,7 +133,7 @@ class Planner:
             ideal = np.maximum(numbers, 1) * np.sqrt(gains)
             ideal = self._spending(np.maximum(ideal, _NEGLIGIBLE * ideal.max()), budget)
             is_level = attention @ gaps <= _LEVEL * attention.sum()
-            if is_level and np.abs(self._numbers(ideal) - numbers).sum() <= _SETTLED * budget:
+            if is_level and np.abs(self._numbers(ideal) - numbers).sum() <= _SETTLED**2 * budget:
                 break
             # Gains that fall faster than Neyman's 1 / n**2 call for shorter steps.
             split = self._spending(_towards(split, ideal, 1 / powers), budget)
