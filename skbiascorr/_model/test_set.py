@@ -60,7 +60,7 @@ def learn_confidence(
     y_true: Any, y_pred: Any, confidence: Any, labels: Any, sampling: Sampling, settings: Settings
 ) -> Learnt:
     y_true, (y_pred, confidence), sampling = _visible(
-        y_true, is_labelled_raster(y_true, y_pred), sampling, y_pred=y_pred, confidence=confidence
+        y_true, is_labelled_raster(y_true), sampling, y_pred=y_pred, confidence=confidence
     )
     encoder, whole = learn_labels(y_true, y_pred, labels, _AT_RANDOM, settings.samples_target)
     true = encode(y_true, encoder.classes, "y_true", "a class")
