@@ -190,8 +190,8 @@ class Posteriors(Features):
         Its variance counts by `doubt` if that may be any class, and by `doubt**2` if it must be
         the one that moves the estimate most.
         """
-        n_others, sizes = self.sample.shape[0] - 1, self.sample.sizes
-        doubt = np.minimum(np.maximum(_FEW_CLASSES / n_others, (_FEW_ITEMS / sizes) ** 2), 1)
+        n_others = self.sample.shape[0] - 1
+        doubt = doubt_of_unseen(self.sample.shape[0], self.sample.sizes)
         signed = np.stack([class_weights, -class_weights])
         to_any = (signed.sum(axis=2, keepdims=True) - signed) / n_others - signed
         to_worst = signed.max(axis=2, keepdims=True) - signed
@@ -205,6 +205,11 @@ class Posteriors(Features):
 
     def _batches(self) -> list[slice]:
         return list(batches(len(self.class_weights), self.cells_per_group))
+
+
+def doubt_of_unseen(n_classes: int, test_sizes: Floats) -> Floats:
+    """How far an unseen error in each class counts where there are probabilities, up to 1."""
+    return np.minimum(np.maximum(_FEW_CLASSES / (n_classes - 1), (_FEW_ITEMS / test_sizes) ** 2), 1)
 
 
 def sum_posteriors(items: Items, class_weights: Floats) -> tuple[Floats, Floats]:
