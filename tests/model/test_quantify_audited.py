@@ -16,9 +16,9 @@ NAMES = np.array(["cod", "eel", "ray"])
 
 @pytest.mark.parametrize("kind", ["labels", "probabilities"])
 @pytest.mark.parametrize("by", [None, ITEMS.site], ids=["whole", "groups"])
-def test_it_gives_what_a_model_gives_for_the_same_audit(kind, by):
+def test_it_gives_what_a_model_of_the_same_labels_gives(kind, by):
     outputs = ITEMS.outputs(kind)
-    expected = learn_sites(ITEMS, kind).quantify(outputs, by=by, audit=AUDIT)
+    expected = learn_sites(ITEMS.take(~np.isnan(AUDIT)), kind).quantify(outputs, by=by, audit=AUDIT)
     found = quantify_audited(outputs, AUDIT, by=by)
     assert_allclose(found.confidence_intervals(), expected.confidence_intervals())
     assert np.isnan(found.drift_pvalue).all()

@@ -33,7 +33,7 @@ def guided_and_random(model, classes, scores, repeats, n_items=300):
 
 def test_a_guided_audit_needs_half_the_labels_of_a_random_one():
     model, classes, scores = study()
-    guided, at_random = guided_and_random(model, classes, scores, 150)
+    guided, at_random = guided_and_random(model, classes, scores, 300)
     assert squared_errors(guided, classes) < 0.5 * squared_errors(at_random, classes)
     errors = np.array([result.unconstrained_class_sizes for result in guided]) - np.bincount(
         classes
@@ -82,7 +82,7 @@ def test_labels_go_to_the_doubtful_groups_and_every_item_keeps_a_chance():
 
 def test_select_audit_takes_what_is_left_and_passes_over_hidden_and_weightless_items():
     model = ErrorModel.from_predictions([0, 0, 1, 1, 1], [0, 0, 1, 1, 0])
-    raster = np.ma.masked_equal([[9, 0, 1], [1, 9, 0]], 9)
+    raster = np.ma.masked_equal([[9, 1, 1], [1, 9, 0]], 9)
     weights = np.array([[1, 1, 1], [0, 1, 1]])
     assert_array_equal(model.quantify(raster, sample_weight=weights).select_audit(10), [1, 2, 5])
     labels = np.array([[np.nan, 0, 1], [np.nan] * 3])

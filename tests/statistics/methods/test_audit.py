@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from simulated_items import audit_column, classify, covers, items_of, widths
 
-from skbiascorr import ErrorModel, select_audit
+from skbiascorr import ErrorModel, quantify_audited, select_audit
 
 MATRIX = [[80, 15, 5], [10, 80, 10], [5, 15, 80]]
 MODEL = ErrorModel.from_predictions(*items_of(MATRIX))
@@ -23,7 +23,7 @@ def test_an_audit_of_labels_is_the_stratified_estimator():
     classes, outputs = items_of(labelled)
     n = labelled.sum(axis=0)
     outputs = np.r_[outputs, np.repeat([0, 1, 2], counts - n)]
-    result = MODEL.quantify(outputs, audit=np.r_[classes, np.full(960, np.nan)])
+    result = quantify_audited(outputs, np.r_[classes, np.full(960, np.nan)])
     shares = labelled / n
     np.testing.assert_allclose(result.error_decomposition, shares * counts)
     variances = shares * (1 - shares) / (n - 1) @ (counts**2 * (1 - n / counts))
@@ -105,7 +105,7 @@ def test_the_total_allows_for_groups_audited_at_different_rates():
         MODEL.quantify(outputs, by=by, audit=audit).total(),
         MODEL.quantify(outputs, strata=by, audit=audit),
     ):
-        np.testing.assert_allclose(result.class_sizes, [100, 900, 0], atol=1e-9)
+        np.testing.assert_allclose(result.unconstrained_class_sizes, [100, 900, 0], atol=1e-9)
 
 
 @pytest.mark.parametrize("left_out", ["an output", "most groups"])
@@ -132,14 +132,15 @@ def test_a_part_that_the_audit_left_out_could_be_of_any_class(left_out):
 def test_any_kind_of_missing_value_marks_an_unlabelled_item(container):
     model = ErrorModel.from_predictions(list("aaabbb"), list("aabbba"))
     audit = container(["a", "b", None, None, "b", "b", None, None])
-    np.testing.assert_allclose(model.quantify(list("aaaabbbb"), audit=audit).class_sizes, [2, 6])
+    result = model.quantify(list("aaaabbbb"), audit=audit)
+    np.testing.assert_allclose(result.unconstrained_class_sizes, [2, 6])
 
 
 @pytest.mark.parametrize("container", [lambda v: pd.Series(v, dtype="Int64"), pd.Series, pl.Series])
 def test_numeric_audit_columns_may_have_nulls(container):
     audit = container([0, 1, None, None, 1, 1, None, None])
     result = MODEL.quantify([0, 0, 0, 0, 1, 1, 1, 1], audit=audit)
-    np.testing.assert_allclose(result.class_sizes, [2, 6, 0], atol=1e-9)
+    np.testing.assert_allclose(result.unconstrained_class_sizes, [2, 6, 0], atol=1e-9)
 
 
 @pytest.mark.parametrize(

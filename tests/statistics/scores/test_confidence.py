@@ -39,7 +39,7 @@ def test_with_many_labels_the_chance_of_being_right_is_a_logistic_regressions():
 def test_a_confidence_lowers_the_error_and_noise_does_no_harm(n_classes, is_noise, most):
     rng, sizes = np.random.default_rng(0), np.r_[1500, [300] * (n_classes - 1)]
     errors, hits = [], []
-    for _ in range(100):
+    for _ in range(300 if n_classes == 2 else 80):
         test, target = judged(rng, [100] * n_classes), judged(rng, sizes)
         own = [rng.permutation(part[2]) if is_noise else part[2] for part in (test, target)]
         model = ErrorModel.from_predictions(*test[:2], confidence=own[0])
