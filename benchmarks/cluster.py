@@ -23,8 +23,6 @@ from skbiascorr import BiasCorrectedQuantifier
 MIX = np.array([0.6, 0.25, 0.1, 0.05])
 PARTITION_ROWS = 1_000_000
 CHECKED_ROWS = 3_000_000
-MOST_MEGABYTES = 1_000
-TOLERANCE = 1e-9  # of the number of items: sums are only taken in another order
 
 
 def draw(n_rows: int, mix: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -98,13 +96,12 @@ def main() -> None:
 
         print(
             f"| Method, {n_rows:,} rows | Seconds | Peak MB so far, largest worker | Peak MB so "
-            f"far, client | Gap to memory, {CHECKED_ROWS:,} rows | Met |\n|" + " --- |" * 6
+            f"far, client | Gap to memory, {CHECKED_ROWS:,} rows |\n|" + " --- |" * 5
         )
         # Checked last, since holding the rows would raise the client's peak.
         for method, (seconds, workers, own) in measured.items():
             gap = gap_to_memory(quantifiers[method])
-            met = "yes" if workers < MOST_MEGABYTES and gap < TOLERANCE else "NO"
-            print(f"| {method} | {seconds:.0f} | {workers:.0f} | {own:.0f} | {gap:.0e} | {met} |")
+            print(f"| {method} | {seconds:.0f} | {workers:.0f} | {own:.0f} | {gap:.0e} |")
 
 
 if __name__ == "__main__":

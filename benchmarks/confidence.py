@@ -81,7 +81,10 @@ def main() -> None:
     )
     show_table("With a confidence, over the labels alone", summary)
     own = cases.query("kind in ['own', 'saved'] or error > 1.05").droplevel("kind")
-    show_table("Saved outputs, and any case that is over 5% worse", own["error"].unstack().rename(columns="{} a class".format))
+    show_table(
+        "Saved outputs, and any case that is over 5% worse",
+        own["error"].unstack().rename(columns="{} a class".format),
+    )
 
 
 if __name__ == "__main__":

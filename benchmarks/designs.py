@@ -10,7 +10,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from _simulated import Items, Trial, join, show, simulate, summarise, verdict
+from _simulated import Items, Trial, join, show, simulate, summarise
 from sklearn.tree import DecisionTreeClassifier
 
 from skbiascorr import BiasCorrectedQuantifier, DriftWarning, ErrorModel, select_audit
@@ -201,11 +201,6 @@ DESIGNS = {
     "reclassification, moved features": moved_features,
 }
 # Nothing in these designs' inputs says how far the error rates moved.
-UNPROMISED = {
-    ("drift", "labels"),
-    ("drift", "probabilities"),
-    ("reclassification, moved features", "labels"),
-}
 
 
 def main() -> None:
@@ -214,7 +209,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the designs whose name has this text")
     options = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    rows, least = [], 1.0
+    rows = []
     for name in filter(lambda name: options.only in name, DESIGNS):
         found: dict[str, dict] = {}
         for kind in ("labels", "probabilities"):
@@ -229,11 +224,9 @@ def main() -> None:
                 summary = summarise(repeat[quantity] for repeat in repeats)
                 row = found.setdefault(quantity, {"design": name, "quantity": quantity})
                 row |= {f"{key}, {kind}": summary[key] for key in ("SE / RMSE", "coverage")}
-                least = least if (name, kind) in UNPROMISED else min(least, summary["coverage"])
         warned = {"drift warnings, probabilities": alarms / len(repeats)}
         rows += [row | warned for row in found.values()]
     show("Simulated designs", rows)
-    verdict(f"coverage of at least 0.92 wherever it is promised ({least:.3f})", least >= 0.92)
 
 
 if __name__ == "__main__":

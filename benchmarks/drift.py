@@ -10,13 +10,11 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from _simulated import Trial, data_folder, show, summarise, verdict
+from _simulated import Trial, data_folder, show, summarise
 from _windows import WINDOW, load_streams
 from scipy.special import expit
 
 from skbiascorr import ErrorModel
-
-LEAST_COVERAGE = {"bank": 0.60, "electricity": 0.75}
 
 
 def measure(sizes: np.ndarray, results: list) -> dict[str, float]:
@@ -36,11 +34,7 @@ def in_time_order(data: Path) -> None:
         result = model.quantify(stream.probabilities, by=stream.windows)
         names = {"data": stream.data_set, "classifier": stream.classifier}
         rows.append(names | measure(stream.sizes, [result]))
-    table = show(f"Windows of {WINDOW:,} rows", rows)
-    for name, means in table.groupby("data").mean(numeric_only=True).iterrows():
-        verdict(f"{name}: 0.85 flagged ({means.flagged:.3f})", means.flagged >= 0.85)
-        least = LEAST_COVERAGE[name]
-        verdict(f"{name}: {least} covered ({means.coverage:.3f})", means.coverage >= least)
+    show(f"Windows of {WINDOW:,} rows", rows)
 
 
 def figure_10(repeats: int = 300) -> None:

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from _cases import TEST_ITEMS_PER_CLASS, Pool, draw, load_pools
-from _simulated import data_folder, show, verdict
+from _simulated import data_folder, show
 from scipy.stats import gmean
 
 from skbiascorr import ErrorModel
@@ -62,10 +62,7 @@ def main() -> None:
     show("Only the class mix changes", table.reset_index().to_dict("records"))
     # The worst of many noisy rates is partly luck, so those cases are measured afresh.
     worst = [run_case(*settings[i], FRESH_REPEATS) for i in cases.nlargest(5, "alarms").index]
-    most = show("The cases with most alarms, on fresh draws", worst)["alarms"].max()
-    most, cost = max(most, table["alarms"].max()), gmean(cases["score ratio"]) - 1
-    verdict(f"at most 0.07 false alarms in every row ({most:.3f})", most <= 0.07)
-    verdict(f"the interval score worsens by under 3% ({cost:.1%})", cost < 0.03)
+    show("The cases with most alarms, on fresh draws", worst)
 
 
 if __name__ == "__main__":

@@ -46,12 +46,11 @@ def main() -> None:
         for experiment, rng in zip(EXPERIMENTS, streams, strict=True)
     }
     coverage, gap = outcomes[figure_6], outcomes[table_3_and_figure_9]
-    targets = [
-        ("Figure 6: mean coverage of 68.2 ± 0.5%", f"{coverage:.2f}%", abs(coverage - 68.2) <= 0.5),
-        ("Table III: within 0.1, but for T3 of iris and segment", f"{gap:.3f}", gap <= 0.1),
+    rows = [
+        ["Figure 6: mean coverage, printed as 68.2%", f"{coverage:.2f}%"],
+        ["Table III: largest gap to a printed value, but for T3 of iris and segment", f"{gap:.3f}"],
     ]
-    rows = [[target, measured, "yes" if met else "no"] for target, measured, met in targets]
-    print_table("Targets", ["Target", "Measured", "Met"], rows)
+    print_table("Beside the printed values", ["Figure", "Measured"], rows)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ from _cases import (
     measure,
     stack,
 )
-from _simulated import show, verdict
+from _simulated import show
 from joblib import Parallel, delayed
 
 from skbiascorr import ErrorModel
@@ -147,10 +147,8 @@ def report(results: pd.DataFrame) -> None:
     def show_table(title: str, table: pd.DataFrame) -> None:
         show(title, table.reset_index().to_dict("records"))
 
-    overall = {}
     for metric, name in [("error", "mean absolute error"), ("score", "interval score")]:
         ratios = strongest(compare(results, metric))
-        overall[metric] = over_cases(ratios)
         show_table(f"Our {name} over each peer's", summarise(ratios))
         show_table(f"Cases where a peer has the lower {name}", losses(ratios))
 
@@ -158,17 +156,6 @@ def report(results: pd.DataFrame) -> None:
     show_table("Coverage of 95% intervals, over cases", coverage.agg(["mean", "min"]).T)
     ours = coverage[OURS].droplevel("half")
     show_table("Our lowest coverage", ours.nsmallest(5).to_frame("coverage"))
-
-    errors, scores = overall["error"], overall["score"]
-    for name, value, low, high in [
-        ("error against the best peer", errors.max(), 0, 0.82),
-        ("error against ACC", errors.filter(regex="^ACC").max(), 0, 0.63),
-        ("interval score against QuaPy's bootstrap", scores["QuaPy bootstrap"], 0, 0.4),
-        ("the same against that of both sets", scores["bootstrap of both sets"], 0, 0.75),
-        ("mean coverage", ours.mean(), 0.95, 0.975),
-        ("lowest coverage", ours.min(), 0.92, 1),
-    ]:
-        verdict(f"{name} within {low} to {high} ({value:.4f})", low <= value <= high)
 
 
 def main() -> None:

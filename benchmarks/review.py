@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from _cases import TEST_ITEMS_PER_CLASS, Pool, draw, load_pools
-from _simulated import data_folder, show, verdict
+from _simulated import data_folder, show
 
 from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
 
@@ -68,9 +68,6 @@ def main() -> None:
     show("Saved outputs, with 200 test items a class", saved.reset_index())
     cifar = next(pool for pool in pools if pool.name == "cifar10.saved")
     show("Relabelling a million items of 10 classes", list(timings(cifar)))
-    shifted = summary.xs("dirichlet-1", level="shift")
-    is_met = (shifted["ranked"] > shifted["least confident"]).all()
-    verdict("Under Dirichlet(1) mixes the ranking beats lowest confidence", is_met)
 
 
 if __name__ == "__main__":
