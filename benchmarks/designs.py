@@ -200,7 +200,6 @@ DESIGNS = {
     ),
     "reclassification, moved features": moved_features,
 }
-# Nothing in these designs' inputs says how far the error rates moved.
 
 
 def main() -> None:
