@@ -7,8 +7,7 @@ and assessing accuracy of land change", Remote Sensing of Environment 148:42-57,
 from skbiascorr import ErrorModel
 
 classes = ["Deforestation", "Forest gain", "Stable forest", "Stable non-forest"]
-mapped_pixels = [200_000, 150_000, 3_200_000, 6_450_000]
-hectares_per_pixel = 0.09  # 30 m by 30 m
+mapped_hectares = [18_000, 13_500, 288_000, 580_500]
 
 # Pixels were sampled from each class of the map (rows), and their true class was found (columns).
 error_matrix = [
@@ -22,7 +21,7 @@ error_matrix = [
 model = ErrorModel.from_confusion_matrix(
     error_matrix, rows="predicted", test_set="from_target", labels=classes
 )
-areas = model.quantify_counts(mapped_pixels, item_size=hectares_per_pixel)
+areas = model.quantify_areas(mapped_hectares)
 
 print("Areas in hectares\n")
 print(areas)

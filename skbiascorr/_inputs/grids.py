@@ -76,7 +76,10 @@ def read_grid(matrix: Any, name: str) -> Grid:
             f"{name} has columns without a name. {grid.describe()} If its file has a title above "
             "the header, skip that line when you read it."
         )
-    return grid
+    rows, columns = (
+        names and [own.strip() if type(own) is str else own for own in names] for names in grid[1:3]
+    )
+    return grid._replace(rows=rows, columns=columns)
 
 
 def _has_text(matrix: Any) -> bool:

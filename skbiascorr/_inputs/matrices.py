@@ -41,6 +41,8 @@ def read_matrix(
             f"{name} has names on one side only, and is not square. {given.describe()} Label both "
             "its rows and its columns. If its file has no header, read it with header=None."
         )
+    if not (named.is_bare or given.titles[1]):  # a pivot's gaps are zeros wherever they are
+        _check_hits(named, name)
     cells = _check_cells(named, name, has_rates)
     if listed is None or listed.dtype.kind in "biuf":
         was_text = cells.shape != grid.cells.shape or grid.rows is None or grid.columns is None
@@ -151,6 +153,17 @@ def _without_totals(rates: Floats, true: Axis, predicted: Axis, rows: str) -> tu
     if rows == "true":
         return is_row, predicted.is_core | ~np.isclose(rates, 1, atol=0.02).all(axis=0)
     return true.is_core | ~np.isclose(rates, 1, atol=0.02).all(axis=1), is_column
+
+
+def _check_hits(named: Named, name: str) -> None:
+    """A gap where a class's hits belong is more likely a lost number than a zero."""
+    columns = {label: column for column, label in enumerate(named.predicted)}
+    for label, row in zip(named.true, named.cells, strict=True):
+        if label in columns and np.isnan(row[columns[label]]) and np.nansum(row):
+            raise ValueError(
+                f"{name} has a gap where {label!r} is output correctly. Fill it in, with 0 if that "
+                "never happened."
+            )
 
 
 def _check_cells(named: Named, name: str, has_rates: bool) -> Floats:

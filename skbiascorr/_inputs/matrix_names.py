@@ -43,8 +43,8 @@ def name_lines(grid: Grid, labels: Labels | None, name: str, describe: Callable[
             check_spellings(predicted, f"One side of {name}", true, "the other")
             raise ValueError(
                 f"The rows and columns of {name} have no label in common. {describe()} List the "
-                "classes in `labels`, in the table's order. If its file has no header, or a title "
-                "above it, read it with header=None or skiprows."
+                "classes in `labels`, in the table's order. If it is from a file, check how "
+                "that was read: its separator, and whether it has a header or a title."
             )
         return Named(true, predicted, cells)
 

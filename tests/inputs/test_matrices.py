@@ -82,6 +82,7 @@ def test_labels_name_a_numbered_frames_codes_or_pick_from_them():
         FRAME.reset_index().iloc[::-1],
         FRAME.astype("Int64"),
         FRAME.astype(str),
+        READERS["pandas"]("true, ham, spam\n ham , 80, 20\n spam , 15, 85\n"),
         pd.DataFrame(M, NAMES),
         FRAME.to_records(),
         xr.DataArray(FRAME.iloc[::-1]),
@@ -236,6 +237,13 @@ def test_a_table_that_says_which_way_round_it_is_is_believed(matrix):
 def test_gaps_in_a_pivot_are_zeros():
     table = pd.DataFrame(LONG[1:], columns=["x", "y", "n"]).set_index(["x", "y"])["n"].unstack()
     assert_reads(learn(table), NAMES, [[80, 20], [0, 85]])
+
+
+def test_a_gap_among_the_hits_must_be_filled_in():
+    table = READERS["pandas"](",ham,spam\nham,,20\nspam,15,85\n")
+    with pytest.raises(ValueError, match="gap where 'ham' is output correctly"):
+        learn(table)
+    assert_reads(learn(table.fillna(0)), NAMES, [[0, 20], [15, 85]])
 
 
 def test_three_rows_of_codes_need_their_count_named():

@@ -68,7 +68,12 @@ def correct(
             assert misfit is not None
             typical = assume_typical(sample, target, misfit)
             estimate = Hedged(
-                estimate, typical, doubt, doubt, settings.automatic, _shortfall(estimate, target)
+                estimate,
+                typical,
+                doubt,
+                doubt,
+                settings.automatic,
+                _shortfall(estimate, target, varies),
             )
             estimate.drifted = doubt > 0
         estimate.assumption = "typical groups" if varies else "same rates"
@@ -96,16 +101,19 @@ def _doubt(estimate: Estimate, together: bool) -> Floats:
     return doubt
 
 
-def _shortfall(estimate: Estimate, target: Target) -> Floats | float:
+def _shortfall(estimate: Estimate, target: Target, together: bool) -> Floats | float:
     """How surely each class is output less often than the others' errors alone would give.
 
-    That is all the drift that a square table of labels can show. It is no sign that the class is
-    larger, though reclassification would make it so. Scores show drift in their own right.
+    That is all the drift that a square table of labels can show. By itself it is no sign that the
+    class is larger, though reclassification would make it so. Scores show drift in their own right,
+    and so do other groups that fall short, if they are judged `together`.
     """
     if target.has_scores:
         return 0.0
     counts, unit = estimate.output_counts[:, : estimate.sizes.shape[1]], estimate.item_size
-    return np.clip(-estimate.unconstrained / np.sqrt(unit * (counts + unit)), 0, 1)
+    shortfall = np.clip(-estimate.unconstrained / np.sqrt(unit * (counts + unit)), 0, 1)
+    of_groups = shortfall.max(axis=1, keepdims=True)
+    return shortfall * np.clip(1 - together * (of_groups.sum() - of_groups), 0, 1)
 
 
 def _has_usable_keys(sample: LabelledSample, has_groups: bool, settings: Settings) -> bool:
@@ -136,7 +144,7 @@ def _with_keys(
     if target is not grouped:
         inverted = _apply(method, sample, target, settings, variation)
     doubt = contrast_doubt = np.maximum(_doubt(inverted, together=True), is_worse)
-    shortfall = _shortfall(inverted, target) * (not is_worse)
+    shortfall = _shortfall(inverted, target, together=True) * (not is_worse)
     if target.matches is not None:
         doubt, shortfall = np.maximum(doubt, is_odd), shortfall * (target.matches < 0)[:, None]
         contrast_doubt = np.maximum(doubt, target.matches >= 0)

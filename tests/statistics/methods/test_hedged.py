@@ -111,6 +111,16 @@ def test_fewer_positives_never_raise_their_estimate_or_its_limit(matrix, others,
     assert (limits < np.minimum.accumulate(limits[::-1])[::-1] + 1).all()  # to within an item
 
 
+@pytest.mark.filterwarnings("ignore::skbiascorr.DriftWarning")
+def test_many_groups_with_too_few_positives_are_still_hedged():
+    """At these sites, the classifier has become far slower to say yes."""
+    rng = np.random.default_rng(0)
+    positives = rng.integers(100, 400, 30)
+    found = rng.binomial(positives, 0.3) + rng.binomial(1000 - positives, 0.05)
+    result = model_of([[700, 300], [200, 800]]).quantify_counts(np.c_[1000 - found, found])
+    assert covers(result.confidence_intervals()[:, 1], positives).mean() > 0.9
+
+
 def test_too_few_positives_are_still_reported():
     with pytest.warns(DriftWarning, match="output too rarely"):
         result = model_of([[980, 20], [10, 90]]).quantify_counts([1000, 0])
