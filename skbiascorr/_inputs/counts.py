@@ -28,7 +28,7 @@ class _Entries(NamedTuple):
     codes: Indices  # the outputs, which broadcast to `amounts`
     amounts: Floats  # (rows, 1 or columns)
     has_margin: bool  # among its outputs
-    is_mapping: bool = False
+    is_mapping: bool = False  # which seldom has margins
 
     def take(self, is_kept: Flags) -> "_Entries":
         codes = self.codes[is_kept] if self.codes.ndim == 2 else self.codes
@@ -216,13 +216,13 @@ def _is_margin(key: Any, others: list[Any], amounts: Floats, entries: _Entries, 
         return False
     if sounds_like_total(key) or not any(map(is_word, others)):
         return True
-    if len(others) < 2 or (entries.is_mapping and not entries.has_margin):
+    if len(others) < 2:
         return False
     may_be_chance = np.log1p(amounts).sum() < np.log(_BEYOND_CHANCE) and not (amounts % 1).any()
-    if may_be_chance and not entries.has_margin:
+    if (may_be_chance or entries.is_mapping) and not entries.has_margin:
         raise ValueError(
             f"In {name}, {str(key)!r} equals the sum of the other groups. If it is their total, "
-            "leave it out. If it is a group, pass a dict of {group: {output: count}}."
+            "leave it out. If it is a group, key the groups by number, or pass an array."
         )
     return True
 

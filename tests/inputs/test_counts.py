@@ -71,9 +71,11 @@ def test_a_time_that_happens_to_sum_the_others_is_a_group(keys):
 
 def test_small_counts_that_sum_by_chance_are_refused_with_a_remedy():
     table = pd.DataFrame({"a": [3, 1, 4], "b": [1, 2, 3]}, ["x", "y", "z"])
-    with pytest.raises(ValueError, match=r"'z' equals the sum.*pass a dict"):
-        MODEL.quantify_counts(table)
-    assert len(MODEL.quantify_counts(table.to_dict("index")).index) == 3
+    for counts in (table, (100 * table).to_dict("index")):
+        with pytest.raises(ValueError, match=r"'z' equals the sum.*by number, or pass an array"):
+            MODEL.quantify_counts(counts)
+    for counts in (table.set_axis([1, 2, 3]), table.to_numpy()):
+        assert len(MODEL.quantify_counts(counts).index) == 3
 
 
 def test_totals_of_rounded_areas_need_not_add_up():
