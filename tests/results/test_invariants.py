@@ -78,6 +78,7 @@ def summary(result):
 @given(problems(), SETTINGS)
 def test_answers_from_counts_are_coherent(problem, options):
     matrix, counts = problem
+    counts = counts + (options["test_set"] == "from_target") * matrix.sum(axis=0)
     model = ErrorModel.from_confusion_matrix(matrix, rows="true", **options)
     check_coherent(model.quantify_counts(counts), counts.sum(axis=1))
 
@@ -127,6 +128,7 @@ def test_a_group_of_scored_items_gets_what_it_would_get_alone(items):
 @given(problems(), SETTINGS, st.randoms(use_true_random=False))
 def test_renaming_and_reordering_classes_changes_nothing_else(problem, options, random):
     matrix, (counts, *_) = problem
+    counts = counts + (options["test_set"] == "from_target") * matrix.sum(axis=0)
     order = np.array(random.sample(range(len(matrix)), len(matrix)))
     plain = ErrorModel.from_confusion_matrix(matrix, rows="true", **options)
     renamed = ErrorModel.from_confusion_matrix(

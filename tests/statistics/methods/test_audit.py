@@ -145,7 +145,7 @@ def test_numeric_audit_columns_may_have_nulls(container):
 
 @pytest.mark.parametrize(
     ("audit", "message"),
-    [([None] * 3, "no labels"), ([0, 1], "2 entries for 3"), ([0, 7, None], "audit has 7")],
+    [([None] * 3, "no labels"), ([0, 1], "2 entries for 3"), (["x", "y", None], "audit has .x.")],
 )
 def test_a_faulty_audit_is_refused(audit, message):
     with pytest.raises(ValueError, match=message):
