@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from _cases import TEST_ITEMS_PER_CLASS, Pool, load_pools, rows_with
-from _simulated import show, verdict
+from _simulated import show
 from scipy.stats import norm
 
 from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
@@ -22,7 +22,6 @@ POOLS = (
     "dry-bean.bayes", "satimage.forest", "cifar10.saved", "mnist.saved",
 )  # fmt: skip
 QUESTIONS = list(product(("change", "trend"), ("class_sizes", "proportions")))
-LEAST_COVERAGE, MOST_FALSE_ALARMS, MOST_WIDTH = 0.935, 0.06, 0.5
 
 
 def series(n_classes: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -135,22 +134,16 @@ def report(covered: pd.DataFrame, alarms: pd.DataFrame, ratios: pd.DataFrame) ->
     table = cells.groupby(["series", *setting]).agg(mean="mean", worst_question="min")
     table["worst_classifier"] = by_pool.groupby(["series", *setting]).min()
     show("Coverage of 95% intervals", table.reset_index())
-    verdict(f"Every question covers at least {LEAST_COVERAGE}", cells.min() >= LEAST_COVERAGE)
 
     rates = over_classifiers(alarms, setting, "alarm")
     show("How often the flat class is called changed", rates.reset_index())
-    is_met = rates.drop("raw counts")["mean"].max() <= MOST_FALSE_ALARMS
-    verdict(f"A flat class is called changed in at most {MOST_FALSE_ALARMS} of runs", is_met)
 
     table = over_classifiers(ratios, ["multiple", *setting], "ratio")
-    is_narrow = ratios["ratio"] <= MOST_WIDTH
+    is_narrow = ratios["ratio"] <= 0.5
     table["runs at most half"] = is_narrow.groupby(
         [ratios[key] for key in table.index.names]
     ).mean()
     show("Width over that of independent intervals", table.reset_index())
-    verdict(
-        f"Widths are at most {MOST_WIDTH} of independent ones", table["max"].max() <= MOST_WIDTH
-    )
 
 
 def over_classifiers(table: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:

@@ -17,7 +17,11 @@ from scipy.stats import entropy
 from skbiascorr import ErrorModel, Quantification, quantify_audited
 
 # With all their classes, however rare.
-SURVEYS = {"coralnet_galapagos": "tuning", "coralnet_usa_top5": "held-out", "neon_beetles": "held-out"}  # fmt: skip
+SURVEYS = {
+    "coralnet_galapagos": "tuning",
+    "coralnet_usa_top5": "held-out",
+    "neon_beetles": "held-out",
+}
 POOLS = {"cifar10": "tuning", "20news": "held-out", "imagenet16_resnet152_contrast": "held-out"}
 SITE_CORRELATION = 0.02  # of errors, where each site has its own rates
 

@@ -16,7 +16,11 @@ from scipy.stats import rankdata, sem, ttest_rel
 
 from skbiascorr import quantify_audited
 
-PARTS = {"summeval_coherence": "tuning", "summeval_consistency": "held-out", "cebab_stars": "held-out"}  # fmt: skip
+PARTS = {
+    "summeval_coherence": "tuning",
+    "summeval_consistency": "held-out",
+    "cebab_stars": "held-out",
+}
 GRADES = [1, 2, 3, 4, 5]
 
 
@@ -101,7 +105,7 @@ def hold(limits: np.ndarray, truth: np.ndarray) -> bool:
 
 
 def simulated_systems(means: np.ndarray, n_prompts: int, correlation: float, rng) -> pd.DataFrame:
-    """Prompts are hard or easy for all systems alike, and the judge is a grade off a third of the time."""
+    """Prompts are hard or easy for all systems alike. The judge is often one grade off."""
     shape = len(means), n_prompts
     merit = np.sqrt(correlation) * rng.standard_normal(n_prompts)
     merit = merit + np.sqrt(1 - correlation) * rng.standard_normal(shape)

@@ -82,7 +82,7 @@ def score(answer: Answer) -> Iterator[dict]:
         low, high = (
             result.total(by=dict(zip(result.index, parents, strict=True))).confidence_intervals().T
         )
-        held = (low.T - 1e-6 <= truth) & (truth <= high.T + 1e-6)
+        held = (truth >= low.T - 1e-6) & (truth <= high.T + 1e-6)
         yield {"question": "rolled up", "scope": "sample", "coverage": held.mean()}
 
 

@@ -37,7 +37,7 @@ def answer(design):
     concentration = 1.0 if design == "keys, same rates" else 4.0
     world = {"n_classes": N_CLASSES, "skill": 2.2, "concentration": concentration}
     test = sites(rng, n_groups, 80, quirks=quirks, **world)
-    world["skill"] = 0.8 if design == "drift" else 2.2
+    world["skill"] = 1.5 if design == "drift" else 2.2
     target = sites(rng, n_groups, N_ITEMS, quirks=quirks, **world)
     site, night = np.divmod(target.site, N_NIGHTS)
     by = {"site": np.array(list("abc"))[site], "night": night}

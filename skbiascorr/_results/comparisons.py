@@ -76,7 +76,8 @@ class Comparison:
         in_first, in_second = np.isin(used, first), np.isin(used, second)
         weights = in_second / len(second) - in_first / len(first)
         description = f"Change in {self.what} from {self._named(first)} to {self._named(second)}"
-        scope = scope or ("sample" if len(used) <= 2 else "population")
+        if scope is None:
+            scope = "sample" if len(used) <= 2 else "population"
         fit = Fit(used, np.column_stack([np.ones(len(used)), in_second]), weights[None])
         return self._contrast(fit, None, description, scope)
 

@@ -55,29 +55,27 @@ def levels_of(groups: Groups, names: Sequence[str]) -> tuple[Groups, Indices]:
 
 
 def times_of(levels: Groups) -> tuple[Floats | None, bool]:
-    """One part of a key as rising numbers, if it is such; and whether they are times."""
+    """One part of a key as numbers, if it is such; and whether they are times."""
     try:
         times = levels.timeline()[0]
     except ValueError:
         return None, False
-    is_rising = bool((np.diff(times) > 0).all())  # an ordered categorical has its own order
     ((name, keys),) = levels.columns.items()
-    is_time = keys.dtype.kind not in "iuf" or bool(_TIME_WORDS.search(name))
-    return times if is_rising else None, is_time or _YEARS[0] <= times[0] <= times[-1] <= _YEARS[1]
+    are_years = _YEARS[0] <= times.min() and times.max() <= _YEARS[1]
+    return times, bool(keys.dtype.kind not in "iuf" or are_years or _TIME_WORDS.search(name))
 
 
 def larger_groups(groups: Groups, by: Any) -> tuple[Groups, Indices]:
     """The groups that `total(by=...)` asks for, and the one that each present group is in."""
+    if not len(groups):
+        raise ValueError("There is no group to roll up, since the target is empty.")
     if not is_keyed(by):
         names = [by] if isinstance(by, str) or not isinstance(by, Iterable) else list(by)
         if not names:
             raise ValueError("by names no key. Leave it out for the total of all groups.")
         return levels_of(groups, choose_keys(groups, names, "by"))
     values, rows, _ = match_keys(by, groups, "by")
-    if (rows < 0).any() or is_missing(np.fromiter(values, object)[rows]).any():
-        lacking = np.flatnonzero(
-            (rows < 0) | is_missing(np.fromiter([*values, None], object)[rows])
-        )
+    if len(lacking := np.flatnonzero(is_missing(np.fromiter([*values, None], object))[rows])):
         raise ValueError(
             f"by gives no larger group for {show(groups.names(lacking))}. Map every group to one."
         )
@@ -116,7 +114,7 @@ def match_rows(
         levels, codes = levels_of(groups, parts)
         found = np.array([levels.find(key) for key in keys], float)
         matches.append(
-            (np.isfinite(found).sum() / max(len(levels), len(keys)), levels, codes, found)
+            (np.isfinite(found).sum() / max(len(levels), len(keys), 1), levels, codes, found)
         )
     best = max(match[0] for match in matches)
     (_, levels, codes, found), *rivals = (match for match in matches if match[0] == best)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs.groups import Groups
-from .._statistics.arrays import Floats, Indices
+from .._statistics.arrays import Flags, Floats, Indices, sum_by
 from .._statistics.scatter import Replicates, Scatter, block_means, within
 from .keys import levels_of, times_of
 
@@ -27,6 +27,23 @@ class Fit(NamedTuple):
         return Replicates(self.design, blocks=self.series)
 
 
+class _Units(NamedTuple):
+    """The levels of one key."""
+
+    key: str
+    codes: Indices  # of the used groups, in order of time if there is one
+    times: Floats | None
+    is_time: bool
+
+    def replicates(self, design: Floats) -> Replicates:
+        return Replicates(design, self.times, self.is_time)
+
+    def note(self, groups: Groups) -> str:
+        name = "groups" if len(groups.columns) == 1 else f"levels of {self.key}"
+        serial = ", with any serial correlation" if self.times is not None and self.is_time else ""
+        return f"the scatter of {self.codes.max() + 1:,} {name} is allowed for{serial}"
+
+
 def replicates_of(
     fit: Fit, position: int, groups: Groups, residuals: Floats
 ) -> tuple[Scatter, str]:
@@ -34,35 +51,45 @@ def replicates_of(
 
     A treatment of whole sites has the sites as its replicates, however many nights each has. So
     they are the levels of the coarsest key that fixes the covariate, if enough are left over.
+    Failing that, each level of another key repeats the comparison.
     """
-    weights, covariate = fit.weights[position], fit.design[:, position - len(fit.weights)]
-    candidates = []
-    for key in groups.columns if fit.over is None else [fit.over]:
-        levels, codes = levels_of(groups, [key])
-        present, codes = np.unique(codes[fit.used], return_inverse=True)
-        times, is_time = times_of(Groups({key: levels.index[present]}))
-        if fit.over is not None:
-            assert times is not None
-            design = np.column_stack([np.ones(len(times)), times - times.mean()])
-        elif _is_fixed(codes, covariate[:, None])[0]:
-            design = block_means(codes, fit.design[:, _is_fixed(codes, fit.design)])
+    weights, covariate = fit.weights[position], fit.design[:, position - len(fit.weights), None]
+    keys = sorted((_units(fit, groups, key) for key in groups.columns), key=lambda u: u.codes.max())
+    crossed, unreplicated = [], ""
+    for units in keys:
+        if units.key == fit.over:
+            assert units.times is not None
+            design = np.column_stack([np.ones(len(units.times)), units.times - units.times.mean()])
+            units = units if fit.is_serial else units._replace(times=None)
+        elif fit.over is None and _is_fixed(units.codes, covariate).all():
+            design = block_means(units.codes, fit.design[:, _is_fixed(units.codes, fit.design)])
         else:
+            crossed.append(units)
             continue
-        units = Replicates(design, times if fit.is_serial else None, is_time or key == fit.over)
-        if units.freedom >= 1:
-            candidates.append((len(design), key, codes, units))
-    if not candidates:
+        if (replicates := units.replicates(design)).freedom >= 1:
+            means = replicates.residuals(block_means(units.codes, residuals))
+            sums = np.bincount(units.codes, weights).astype(float)
+            return replicates.scatter(means, sums), units.note(groups)
+        unreplicated = f". There is no replicate of {units.key}, so it holds for those compared"
+
+    if not crossed or not (n_levels := crossed[-1].codes.max() + 1) > 1:
         note = f"the scatter of {len(fit.used):,} groups is allowed for"
-        return fit.whole.scatter(residuals, weights), note
-
-    number, key, codes, units = min(candidates, key=lambda candidate: candidate[0])
-    scatter = units.scatter(
-        units.residuals(block_means(codes, residuals)), np.bincount(codes, weights).astype(float)
-    )
-    name = "groups" if len(groups.columns) == 1 else f"levels of {key}"
-    serial = ", with any serial correlation" if units.times is not None and units.is_time else ""
-    return scatter, f"the scatter of {number:,} {name} is allowed for{serial}"
+        return fit.whole.scatter(residuals, weights), note + unreplicated
+    units = crossed[-1]
+    repeats = n_levels * sum_by(units.codes, n_levels, residuals, weights)
+    mean = units.replicates(np.ones((n_levels, 1)))
+    return mean.scatter(repeats, np.full(n_levels, 1 / n_levels)), units.note(groups) + unreplicated
 
 
-def _is_fixed(codes: Indices, columns: Floats) -> np.ndarray:
+def _units(fit: Fit, groups: Groups, key: str) -> _Units:
+    levels, codes = levels_of(groups, [key])
+    present, codes = np.unique(codes[fit.used], return_inverse=True)
+    times, is_time = times_of(Groups({key: levels.index[present]}))
+    if times is not None:  # an ordered categorical has an order of its own
+        times, ranks = np.unique(times, return_inverse=True)
+        codes = ranks[codes]
+    return _Units(key, codes, times, is_time or key == fit.over)
+
+
+def _is_fixed(codes: Indices, columns: Floats) -> Flags:
     return np.abs(within(codes, columns)).max(axis=0) < _ROUNDING

@@ -21,6 +21,7 @@ CORRECTED, RAW = "#0072b2", "#d55e00"  # told apart with any colour vision
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 MOST_ROWS, MOST_PANELS = 50, 20
+PANEL_WIDTH, _WIDEST_FIGURE = 3.2, 17  # inches
 UNITS = {"class_sizes": "Class size", "proportions": "Proportion"}
 
 
@@ -67,30 +68,39 @@ def one_axes(ax: Axes | None, width: float, height: float) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
 
 
-def class_panels(ax: Any, labels: Labels, note: str, height: float) -> NDArray[Any]:
-    """An axes for each class, titled with its name: those given, or a new grid."""
+def panels(
+    ax: Any, titles: list[str], note: str, size: tuple[float, float], n_columns: int | None = None
+) -> NDArray[Any]:
+    """An axes for each title: those given, or a new grid of panels of this size in inches."""
     import matplotlib.pyplot as plt
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    n_panels = len(labels)
+    n_panels, (width, height) = len(titles), size
     if ax is None:
-        n_columns = n_panels if n_panels <= 3 else ceil(sqrt(n_panels))
+        square = n_panels if n_panels <= 3 else ceil(sqrt(n_panels))
+        n_columns = n_columns or min(square, max(int(_WIDEST_FIGURE / width), 1))
         n_rows = ceil(n_panels / n_columns)
-        size = max(3.2 * n_columns, 5.5), height * n_rows + 0.8
+        size = max(width * n_columns, 5.5), height * n_rows + 0.8
         figure = plt.figure(figsize=size, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08))
         ax = [figure.add_subplot(n_rows, n_columns, panel + 1) for panel in range(n_panels)]
         if note:
-            figure.suptitle(note)
-    panels = np.ravel(ax)
-    if len(panels) != n_panels:
+            figure.suptitle(note, **PLAIN_TEXT)
+    axes = np.ravel(ax)
+    if len(axes) != n_panels:
         raise ValueError(
-            f"This plot has a panel for each of {n_panels} classes, but ax holds {len(panels)}. "
-            "Pass as many axes, or choose among the classes with classes=."
+            f"This plot has {n_panels} panels, but ax holds {len(axes)}. Pass as many axes, or "
+            "choose among the classes with classes=."
         )
-    for panel, name in zip(panels, short_names(labels, 30), strict=True):
-        panel.set_title(name, fontsize="medium", **PLAIN_TEXT)
+    for panel, title in zip(axes, titles, strict=True):
+        panel.set_title(title, fontsize="medium", **PLAIN_TEXT)
         panel.spines[["top", "right"]].set_visible(False)
-    return panels
+    return axes
+
+
+def thinned(n_names: int, room: int) -> tuple[int, str]:
+    """The step between the groups that are named, and a note if it leaves some out."""
+    step = ceil(n_names / max(room, 1))
+    return step, f"1 in {step} of the {n_names:,} groups is named" if step > 1 else ""
 
 
 def label_panels(panels: NDArray[Any], x_label: str, y_label: str, own_figure: bool) -> None:
@@ -99,7 +109,8 @@ def label_panels(panels: NDArray[Any], x_label: str, y_label: str, own_figure: b
     if not own_figure:
         panels[0].legend(handles, names, fontsize="small")
         for panel in panels:
-            panel.set(xlabel=x_label, ylabel=y_label)
+            panel.set_xlabel(x_label, **PLAIN_TEXT)
+            panel.set_ylabel(y_label)
         return
     panels[0].figure.legend(handles, names, loc="outside lower center", ncols=3, frameon=False)
     for panel in panels:
@@ -107,7 +118,7 @@ def label_panels(panels: NDArray[Any], x_label: str, y_label: str, own_figure: b
         if place.is_first_col():
             panel.set_ylabel(y_label)
         if place.num1 + place.get_gridspec().ncols >= len(panels):  # nothing is below it
-            panel.set_xlabel(x_label)
+            panel.set_xlabel(x_label, **PLAIN_TEXT)
 
 
 def format_amounts(axis: Axis, of: str) -> None:

@@ -96,7 +96,8 @@ class QuantificationErrorDisplay:
         shown, note = _layout.choose_classes(
             labels, totals.to_numpy(), classes, _layout.MOST_PANELS
         )
-        self.ax_ = _layout.class_panels(ax, labels[shown], note, height=2.8)
+        names = _layout.short_names(labels[shown], 30)
+        self.ax_ = _layout.panels(ax, names, note, (_layout.PANEL_WIDTH, 2.8))
         self.figure_ = self.ax_[0].figure
         for panel, label in zip(self.ax_, labels[shown], strict=True):
             self._draw_class(panel, by_class.get_group(label))

@@ -105,7 +105,8 @@ def test_ordered_groups_are_lines_with_bands(keys):
     ],
 )
 def test_named_groups_are_not_joined_by_lines(keys, names):
-    ax = ClassSizeDisplay.from_result(quantified(COUNTS, keys)).ax_[1]
+    axes = plt.subplots(2, figsize=(6, 4))[1]  # which leave no room for a second key's panels
+    ax = ClassSizeDisplay.from_result(quantified(COUNTS, keys), ax=axes).ax_[1]
     assert texts(ax.get_xticklabels()) == names
     assert drawn(ax, "Corrected").get_linestyle() == "None"
     assert_allclose(drawn(ax, "Corrected").get_ydata(), [700, 500, 600])
@@ -239,7 +240,7 @@ def test_mistakes_are_refused_with_a_remedy():
     with pytest.raises(ValueError, match="cross_validate_quantifier"):
         QuantificationErrorDisplay.from_cv_results(quantified().to_frame())
     assert not plt.get_fignums()
-    with pytest.raises(ValueError, match="each of 2 classes, but ax holds 1"):
+    with pytest.raises(ValueError, match="has 2 panels, but ax holds 1"):
         ClassSizeDisplay.from_result(quantified(COUNTS), ax=plt.gca())
 
 

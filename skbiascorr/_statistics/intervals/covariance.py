@@ -5,6 +5,8 @@ import numpy as np
 from ..arrays import Floats, batches, ratio
 from ..methods.estimate import Estimate
 
+_MOST_PAIRED = 100  # classes; the time for all pairs grows as the fourth power of their number
+_STRAY_TRADE = 1e-3  # gives a class that is confused with none some partners
 _ROUNDS = 10  # of projections, which bring the rows' sums within a thousandth of a variance
 _ROUNDING = 1e-9
 
@@ -26,21 +28,36 @@ def root(matrices: Floats) -> Floats:
 
 
 def _covariance(estimate: Estimate, population: bool) -> Floats:
-    """Cov(a, b) = (Var(a + b) - Var(a) - Var(b)) / 2."""
     variances = estimate.linear(population=population).standard_error ** 2
-    each, (first, second) = np.eye(variances.shape[1]), np.triu_indices(variances.shape[1], 1)
-    matrices = variances[..., None] * each
-    for pairs in batches(len(first), variances.size):
-        a, b = first[pairs], second[pairs]
-        of_sums = estimate.linear(None, each[a] + each[b], population).standard_error ** 2
-        matrices[:, a, b] = matrices[:, b, a] = (of_sums - variances[:, a] - variances[:, b]) / 2
-
+    if variances.shape[1] > _MOST_PAIRED:
+        return _repaired(_from_confusion(estimate, population), variances)
+    matrices = _from_pairs(estimate, population, variances)
     # Design effects and hedges are found for each sum on its own, so these may fit no covariance.
     tolerance = _ROUNDING * variances.sum(axis=1)
     is_off = np.linalg.eigvalsh(matrices)[:, 0] < -tolerance
     is_off |= np.abs(matrices.sum(axis=2)).max(axis=1) > tolerance
     matrices[is_off] = _repaired(matrices[is_off], variances[is_off])
     return matrices
+
+
+def _from_pairs(estimate: Estimate, population: bool, variances: Floats) -> Floats:
+    """Cov(a, b) = (Var(a + b) - Var(a) - Var(b)) / 2."""
+    each, (first, second) = np.eye(variances.shape[1]), np.triu_indices(variances.shape[1], 1)
+    matrices = variances[..., None] * each
+    for pairs in batches(len(first), variances.size):
+        a, b = first[pairs], second[pairs]
+        of_sums = estimate.linear(None, each[a] + each[b], population).standard_error ** 2
+        matrices[:, a, b] = matrices[:, b, a] = (of_sums - variances[:, a] - variances[:, b]) / 2
+    return matrices
+
+
+def _from_confusion(estimate: Estimate, population: bool) -> Floats:
+    """Up to scale: two classes trade items as far as they are confused, or are drawn by chance."""
+    sizes = estimate.sizes + estimate.item_size
+    cells = estimate.decomposition[..., : sizes.shape[1]]
+    by_chance = sizes[..., None] * sizes[:, None] / sizes.sum(axis=1)[:, None, None]
+    traded = cells + cells.mT + (1 if population else _STRAY_TRADE) * by_chance
+    return traded.sum(axis=2)[..., None] * np.eye(sizes.shape[1]) - traded
 
 
 def _repaired(matrices: Floats, variances: Floats) -> Floats:

@@ -29,8 +29,11 @@ def draw_sizes(
     bounds = estimate.size_bounds(posterior.LEVELS[-1], population)
     bounds = np.broadcast_to(bounds, linear.unseen.shape)
     usual_guard = min(_USUAL_GUARDS / estimate.sizes.shape[1], 1)
+    pilot, usual_priors = estimate.output_counts, posterior.NEAR_RAW_COUNTS
+    if estimate.target.audited:  # an audit is never overruled
+        pilot, usual_priors = estimate.sizes, posterior.NEAR_ESTIMATE
     kinds = (
-        (~wary, usual_guard, posterior.NEAR_RAW_COUNTS),
+        (~wary, usual_guard, usual_priors),
         (wary, usual_guard + _WARY_GUARD * (1 - usual_guard), posterior.VAGUE),
     )
     counts, numbers = estimate.target.tally.counts, estimate.target.tally.items
@@ -51,8 +54,8 @@ def draw_sizes(
                 above = _lognormal(estimate.sizes[own] - least, errors.variance, normals)
             else:
                 limits = np.clip([guarded.limits(z) for z in posterior.LEVELS], least, most)
-                raw = estimate.output_counts[own]
-                above = posterior.quantiles(limits, raw, units, priors, ndtr(normals), rng) - least
+                above = posterior.quantiles(limits, pilot[own], units, priors, ndtr(normals), rng)
+                above -= least
             sizes[rows] = least + _with_total(above, spreads, rest)
         yield units * _rounded(sizes / units, rng) if are_whole else sizes
 

@@ -9,10 +9,11 @@ from ..arrays import Floats, ratio
 
 LEVELS = np.array([0, 0.35, 0.7, 1.05, 1.4, 1.8, 2.2, 2.7, 3.3, 4.2])  # of z, for the limits
 
-# A prior is a gamma distribution: a shape, and the power of the raw counts that its means follow.
+# A prior is a gamma distribution: a shape, and the power of some counts that its means follow.
 # Errors even counts out, so true sizes follow a power above 1.
 NEAR_RAW_COUNTS = np.array(list(product((0.3, 1, 3, 8, 20), (1, 1.25, 1.5, 2))))
-VAGUE = np.array(list(product((0.1, 0.25, 0.6, 1.0), (0,))))
+NEAR_ESTIMATE = np.array(list(product((0.5, 2), (1, 1.3))))
+VAGUE = np.array(list(product((0.03, 0.1, 0.3, 1.0), (0,))))
 
 _SLIVER = 1e-6  # of an item: the width that is given to a size that is known
 _LEAST_MASS = 1e-30  # of a step, so that sizes far out in every prior's tail keep their likelihood
@@ -29,8 +30,8 @@ def quantiles(
     """At `levels`, (draws, groups, classes). `limits` is (LEVELS, 2, groups, classes).
 
     The likelihood is exp(-z**2 / 2) at the limits for z. Each draw of a group takes one of the
-    `priors`, by how well it foretold all of that group's classes. `counts` are the raw ones, and
-    `units` each group's item size.
+    `priors`, by how well it foretold all of that group's classes. Its means follow `counts`, and
+    `units` is each group's item size.
     """
     edges = np.concatenate([limits[::-1, 0], limits[:, 1]])
     edges = np.moveaxis(edges + _SLIVER * units * np.arange(len(edges))[:, None, None], 0, -1)

@@ -192,8 +192,9 @@ class NaturalGroups(Estimate):
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         chosen = items.select(rows)
-        own, fitted = self._probabilities(chosen)
-        fitted = rescale(fitted * self._class_factors[own.groups], np.ones(len(rows)))
+        (own, fitted), (kept, gap_shares) = self._refitted(chosen), self._item_gaps
+        fitted = fitted * kept[own.groups]
+        fitted += (1 - fitted.sum(axis=1, keepdims=True)).clip(0) * gap_shares[own.groups]
         if chosen.truth is None:
             return fitted
         truth = chosen.truth[:, None]
@@ -224,6 +225,18 @@ class NaturalGroups(Estimate):
             reach = multiply(cells.mT, ratio(counts, multiply(cells, factors)))
             factors = ratio(self._open_sizes, reach, 1.0)
         return factors
+
+    def _refitted(self, items: Items) -> tuple[Rows, Floats]:
+        rows, fitted = self._probabilities(items)
+        return rows, rescale(fitted * self._class_factors[rows.groups], np.ones(len(fitted)))
+
+    @cached_property
+    def _item_gaps(self) -> tuple[Floats, Floats]:
+        """The share of each class that items keep, and how the rest is dealt, to meet the sizes."""
+        sums = self.target.add_up(partial(_sum_items, self._refitted))[0]
+        gaps = np.maximum(self._open_sizes - sums, 0)
+        kept = np.minimum(ratio(self._open_sizes, sums, 1.0), 1)
+        return kept, ratio(gaps, gaps.sum(axis=1, keepdims=True))
 
     @cached_property
     def _open(self) -> Floats:

@@ -12,7 +12,7 @@ def unborrowed(estimate: Estimate) -> Estimate:
     if not isinstance(estimate, Hedged):
         return estimate.unborrowed
     doubt, second = estimate._contrast_doubt, estimate._second.unborrowed
-    if second is estimate._second and doubt is estimate._doubt:
+    if second is estimate._second and np.array_equal(doubt, estimate._doubt):
         return estimate
     return Hedged(estimate.first, second, doubt, doubt, estimate._moves).described_as(estimate)
 

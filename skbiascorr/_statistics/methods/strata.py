@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, ratio
 from ..drift import Misfit
-from ..limits import Linear, add_independent
+from ..limits import Linear, add_independent, binomial
 from ..target import Items
 from .estimate import Estimate
 
@@ -16,7 +16,7 @@ class Stratified(Estimate):
     """The sum of independent estimates."""
 
     def __init__(self, parts: Sequence[Estimate]) -> None:
-        self._parts = parts
+        self._parts, self.target = parts, parts[0].target
         self.output_counts = np.sum([part.output_counts for part in parts], axis=0)
         self.sizes = np.sum([part.sizes for part in parts], axis=0)
         self.unconstrained = np.sum([part.unconstrained for part in parts], axis=0)
@@ -59,15 +59,16 @@ class Stratified(Estimate):
         return add_independent([part.cell_errors(population) for part in self._parts])
 
     def rates(self, population: bool) -> Linear:
-        """A mix of the strata's, in shares that are uncertain too."""
-        parts, mixed = [], self.error_rates
-        for part, share in zip(self._parts, self._shares, strict=True):
-            rates = part.rates(population).times(share)
-            of_share = ratio(part.standard_errors, self.sizes)[..., None] * (
-                part.error_rates - mixed
-            )
-            parts.append(rates._replace(variance=rates.variance + of_share**2))
-        return add_independent(parts)
+        """Wilson's limits for as many trials as the mix is worth, whose shares err too."""
+        parts = [part.rates(population) for part in self._parts]
+        errors = ratio([part.standard_errors for part in self._parts], self.sizes)[..., None]
+        mixed, own = self.error_rates, np.array([part.error_rates for part in self._parts])
+        per_trial = -(self._shares**2 * np.array([part.curvature for part in parts])).sum(axis=0)
+        rates = binomial(mixed, 1.0, per_trial)
+        return rates._replace(
+            variance=rates.variance + ((errors * (own - mixed)) ** 2).sum(axis=0),
+            unit=(self._shares * np.array([part.unit for part in parts])).max(axis=0),
+        )
 
     def size_bounds(self, z: float, population: bool) -> Floats:
         if population:  # whose strata may have other sizes

@@ -19,7 +19,7 @@ class Total(Estimate):
     """Sums that allow for what the groups share. `parents` numbers the sum that each is in."""
 
     def __init__(self, grouped: Estimate, parents: Indices | None = None) -> None:
-        self.grouped, self._parts = grouped, unborrowed(grouped)
+        self.grouped, self._parts, self.target = grouped, unborrowed(grouped), grouped.target
         self.parents = np.zeros(len(grouped.sizes), np.intp) if parents is None else parents
         self.output_counts = self._summed(grouped.output_counts)
         self.item_size = ratio(self._summed(grouped.item_size * grouped.total), self.total, 1.0)
@@ -69,7 +69,7 @@ class Total(Estimate):
     def cell_errors(self, population: bool) -> Linear:
         """The groups' own errors, and a share of the class's for what they have in common."""
         own = self.grouped.cell_errors(population).sum_by(self.parents, -3)
-        if self.grouped.assumption == "audit":  # in which they have nothing in common
+        if not shared_loadings(self._parts, np.arange(1)).size:
             return own._replace(estimate=self.decomposition)
         shares = ratio(self.decomposition, self.output_counts[:, None])
         derivatives = self.decomposition * (1 - shares)
