@@ -68,7 +68,9 @@ def leave_out_masked(
         items = flatten(items, shape)
         columns = {name: flatten(column, shape) for name, column in columns.items()}
     hiding = {
-        name: column for name, column in columns.items() if column is not None and name not in _AUDIT
+        name: column
+        for name, column in columns.items()
+        if column is not None and name not in _AUDIT
     }
     masks = [(name, mask) for name, column in hiding.items() for mask in _masks(column)]
     masks += [("outputs", mask) for mask in _masks(items, nested=False) if are_outputs]

@@ -19,9 +19,9 @@ from .._inputs.spelling import check_spellings
 from .._results.auditing import check_n_items
 from .._results.quantification import Quantification
 from .._statistics.arrays import Floats, Indices
+from .._statistics.chances.doubt import doubt
 from .._statistics.labelling.audit import draw_audit, output_chances
 from .._statistics.samples import LabelledSample
-from .._statistics.sampling_chances import doubt
 from .._statistics.scores.confidence import ConfidenceScale, learn_scale, typical_scale
 from .error_model import ErrorModel, resolve_settings
 from .output_encoder import OutputEncoder

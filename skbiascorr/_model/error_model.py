@@ -20,9 +20,9 @@ from .._results.quantification import Quantification
 from .._results.summary import count_test_items
 from .._statistics import error_rates as matrices
 from .._statistics.arrays import Floats
+from .._statistics.chances.weights import weigh_test_set
 from .._statistics.methods.correct import Settings, correct
 from .._statistics.samples import LabelledSample
-from .._statistics.sampling_chances import weigh_test_set
 from .._statistics.target import Target
 from .._version import Versioned
 from .counted_target import assemble_areas, assemble_counts, check_holds_test_set

@@ -18,6 +18,7 @@ from .._statistics.methods.merged import Merged
 from .labelling_plan import LabellingPlan, format_width
 
 _REHEARSED_LABELS = 6_000  # in all, for one size of audit: they fix its width to a few percent
+_REHEARSED_ITEMS = 3_000_000  # likewise, to bound the time
 _MOST_REHEARSALS = 16
 _FIRST_TRY = 300
 _MOST_TRIES = 8
@@ -85,7 +86,8 @@ def plan_audit(
         if not n_items:
             return float(widths_of(estimate).max()) if estimate.target.audited else np.inf
         rng = np.random.default_rng(0)  # the same plan on every call
-        repeats = np.clip(_REHEARSED_LABELS // n_items, 1, _MOST_REHEARSALS)
+        repeats = min(_REHEARSED_LABELS // n_items, _REHEARSED_ITEMS // len(audit.rows))
+        repeats = min(max(repeats, 1), _MOST_REHEARSALS)
         rehearsals: Iterable[Estimate] = (
             audit.rehearse(audit.draw(n_items, rng), settings, rng) for _ in range(repeats)
         )

@@ -67,6 +67,14 @@ def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | N
     return members @ rows
 
 
+def renumber(keys: Indices) -> tuple[Indices, Indices]:
+    """The distinct keys and each entry's place among them, without a sort if they are dense."""
+    if keys.max(initial=0) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    is_used = np.bincount(keys) > 0
+    return np.flatnonzero(is_used), (is_used.cumsum() - 1)[keys]
+
+
 def apportion(values: Floats, axis: int = -1) -> Indices:
     """Round by largest remainders, which keeps the sums along an axis."""
     whole, remainders = np.divmod(values.round(DIGITS), 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio
+from ..arrays import Flags, Floats, Indices, ratio, renumber
 
 # No item's chance falls below this share of an even one. So however wrong the doubts are, the
 # standard error is at most 1.24 times that of a simple random sample.
@@ -10,16 +10,20 @@ _LEAST_CHANCE = 0.65
 _FEWEST_LABELS = 2  # for each part on average; with fewer, unequal chances cannot be undone
 _TYPICAL_ERROR = 0.1  # of a classifier about which nothing is known
 _SHUFFLED_STEPS = 2
+_DOUBT_LEVELS = 10_000  # so that the floor is found on a histogram
 _MOST_ROUNDS = 50
 
 
-def relative_chances(doubts: Floats, groups: Indices) -> Floats:
-    """In proportion to the doubts (Neyman 1934) above a floor, with a mean of 1 in each group."""
-    sizes, doubts = np.bincount(groups), doubts + 1e-9
-    is_raised = np.zeros(len(doubts), bool)
+def relative_chances(doubts: Floats, groups: Indices, sizes: Floats) -> Floats:
+    """In proportion to the doubts (Neyman 1934) above a floor, with a mean of 1 in each group.
+
+    Each entry stands for `sizes` items.
+    """
+    doubts = doubts + 1e-9
+    is_raised, totals = np.zeros(len(doubts), bool), np.bincount(groups, sizes)
     for _ in range(_MOST_ROUNDS):
-        spare = sizes - _LEAST_CHANCE * np.bincount(groups, is_raised)
-        chances = doubts * ratio(spare, np.bincount(groups, doubts * ~is_raised))[groups]
+        spare = totals - _LEAST_CHANCE * np.bincount(groups, sizes * is_raised)
+        chances = doubts * ratio(spare, np.bincount(groups, sizes * doubts * ~is_raised))[groups]
         if ((is_low := chances < _LEAST_CHANCE) == is_raised).all():
             break
         is_raised = is_low
@@ -34,32 +38,36 @@ def output_chances(outputs: Indices, groups: Indices, doubts: Floats | None) -> 
     an even chance.
     """
     cells, owners = _cells(outputs, groups)
-    sizes = np.bincount(cells)
+    sizes = np.bincount(cells).astype(float)
     mean_sizes = (np.bincount(owners, sizes) / np.maximum(np.bincount(owners), 1))[owners]
     errors = np.minimum(_TYPICAL_ERROR * mean_sizes / sizes, 0.5)
     variances = 2 * errors * (1 - errors)
     if doubts is not None:
         variances = (variances + np.bincount(cells, doubts**2) / sizes) / 2
-    return (1 + relative_chances(np.sqrt(variances)[cells], groups)) / 2
+    return (1 + relative_chances(np.sqrt(variances), owners, sizes))[cells] / 2
 
 
 def guided_audit(
     outputs: Indices,
     groups: Indices,
     doubts: Floats,
+    revised: Floats | None,
     confidence: Floats,
     labelled: Flags,
     n_items: int,
     rng: np.random.Generator,
 ) -> Flags:
-    """Mark `n_items` more over all groups, mostly where the doubts are greatest."""
-    chances, owners = (
-        relative_chances(doubts, np.zeros_like(groups)),
-        np.zeros(groups.max() + 1, int),
-    )
-    quotas = (
-        _quotas(groups, owners, chances, labelled, n_items, rng)[0] if groups.any() else n_items
-    )
+    """Mark `n_items` more over all groups, mostly where the doubts are greatest.
+
+    Doubts that labels have `revised` only share out the labels among groups and outputs. Within
+    those the chances keep to the scores, from which the estimate has to read them.
+    """
+    chances = _item_chances(doubts)
+    if revised is not None:
+        cells = _cells(outputs, groups)[0]
+        chances *= (np.bincount(cells, _item_chances(revised)) / np.bincount(cells, chances))[cells]
+    owners = np.zeros(groups.max() + 1, np.intp)
+    quotas = _quotas(groups, owners, chances, labelled, n_items, rng)[0]
     return draw_audit(outputs, groups, chances, confidence, labelled, quotas, rng)
 
 
@@ -79,21 +87,28 @@ def draw_audit(
     chances = _capped(chances, cells, quotas)
 
     # Even steps from a random start spread the labels from the least to the most confident items.
-    order = np.lexsort((rng.random(len(cells)), confidence, cells))
-    order = order[chances[order] > 0]
+    order = rng.permutation(np.flatnonzero(chances))
+    order = order[np.argsort((cells + confidence / 2)[order])]
     # In a fixed order only a few samples could be drawn, and their variance would be down to luck.
-    places = chances[order].cumsum() + _SHUFFLED_STEPS * rng.random(len(order))
-    order = order[np.lexsort((places, cells[order]))]
+    places = chances[order].cumsum() + _SHUFFLED_STEPS * (rng.random(len(order)) + cells[order])
+    order = order[np.argsort(places)]
     steps = np.arange(quotas.sum()) + np.repeat(rng.random(len(quotas)), quotas)
     is_drawn = np.zeros(len(cells), bool)
     is_drawn[order[np.searchsorted(chances[order].cumsum()[:-1], steps, "right")]] = True
     return is_drawn
 
 
+def _item_chances(doubts: Floats) -> Floats:
+    levels = np.rint(_DOUBT_LEVELS * doubts).astype(np.intp)
+    sizes = np.bincount(levels).astype(float)
+    steps = np.arange(len(sizes))
+    return relative_chances(steps / _DOUBT_LEVELS, 0 * steps, sizes)[levels]
+
+
 def _cells(outputs: Indices, groups: Indices) -> tuple[Indices, Indices]:
     """Number the outputs of each group, and give the group of each."""
     width = np.int64(outputs.max(initial=0)) + 1
-    keys, cells = np.unique(groups * width + outputs, return_inverse=True)
+    keys, cells = renumber(groups * width + outputs)
     return cells, keys // width
 
 
@@ -110,19 +125,23 @@ def _quotas(
     Each part first gets the square root of an equal share, and then those furthest below their due
     get the rest. With too few labels for that, the parts get what a simple random sample gives.
     """
-    done = np.bincount(parts, labelled, len(owners))
+    done = np.bincount(parts[labelled], minlength=len(owners))
     n_parts = np.bincount(owners, minlength=np.size(n_items))
     wanted = np.broadcast_to(n_items, n_parts.shape)
     per_part = ratio(wanted + np.bincount(owners, done, len(n_parts)), n_parts)
     are_ample = per_part >= _FEWEST_LABELS
 
-    dues = np.bincount(parts, chances, len(owners))
-    parts = parts[~labelled]
-    groups, lots = owners[parts], rng.random(len(parts))
-    ranks = _ranks(parts) + done[parts]
-    priority = (ranks - done[parts] + 0.5) / dues[parts] * (ranks + 1 > np.sqrt(per_part)[groups])
-    # Among the first labels, every part gets one before any gets another.
-    priority = np.where(priority > 0, priority, -1 / (ranks + 1)) * are_ample[groups]
+    # An entry for each label that a part could get, with the lot of its luckiest item so far.
+    dues, left = (np.bincount(parts, own, len(owners)) for own in (chances, ~labelled))
+    most = np.minimum(left, wanted[owners]).astype(np.intp)
+    parts, starts = np.repeat(np.arange(len(owners)), most), np.repeat(most.cumsum() - most, most)
+    groups, ranks = owners[parts], np.arange(len(parts)) - starts
+    lots = np.append(0, (rng.exponential(size=len(parts)) / (left[parts] - ranks)).cumsum())
+    lots = lots[1:] - lots[starts]
+
+    total = ranks + done[parts] + 1
+    is_first = total <= np.sqrt(per_part)[groups]
+    priority = np.where(is_first, -1 / total, (ranks + 0.5) / dues[parts]) * are_ample[groups]
     is_counted = _ranks(groups, lots, priority) < wanted[groups]
     return np.bincount(parts[is_counted], minlength=len(owners)), are_ample
 

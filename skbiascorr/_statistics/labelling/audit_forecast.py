@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, vote
+from ..arrays import Flags, Floats, Indices, renumber, vote
+from ..chances.doubt import confidence, doubt
 from ..drift import TYPICAL_CORRELATION
 from ..methods.correct import Settings, correct
 from ..methods.estimate import Estimate
 from ..review.relabelling import item_probabilities
-from ..sampling_chances import confidence, doubt
 from ..target import InMemoryItems, Items
 from .audit import guided_audit
 
@@ -47,18 +47,19 @@ class NextAudit:
         return item_probabilities(self.estimate, self.rows)
 
     @cached_property
-    def doubts(self) -> Floats:
+    def doubts(self) -> tuple[Floats, Floats | None]:
         """A later round follows the labels only halfway, as it would dilute any errors seen."""
-        if self.own.truth is None or self.own.scores is None:
-            return doubt(self.probabilities)
-        return doubt((self.probabilities + self.own.scores) / 2)
+        scores = self.own.scores
+        if self.own.truth is None or scores is None:
+            return doubt(self.probabilities), None
+        return doubt(scores), doubt((self.probabilities + scores) / 2)
 
     def draw(self, n_items: int, rng: np.random.Generator) -> Flags:
         """Mark so many of the rows that have no label yet."""
         outputs, doubts = self.own.outputs, self.doubts
-        blocks = np.unique(self.own.block_of_item, return_inverse=True)[1]
+        blocks = renumber(self.own.block_of_item)[1]
         return guided_audit(
-            outputs, blocks, doubts, confidence(self.own), self.labelled, n_items, rng
+            outputs, blocks, *doubts, confidence(self.own), self.labelled, n_items, rng
         )
 
     def rehearse(self, is_drawn: Flags, settings: Settings, rng: np.random.Generator) -> Estimate:

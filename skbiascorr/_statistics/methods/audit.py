@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, ratio
+from ..chances.weights import weigh_by_chances
 from ..samples import LabelledSample
-from ..sampling_chances import weigh_by_chances
 from ..target import InMemoryItems, Items, Target
 from .borrowing import pool_audit
 from .estimate import Estimate
@@ -84,4 +84,6 @@ def _combined(audited: Estimate, unaudited: Estimate) -> Floats:
     errors, gaps = audited.linear(), unaudited.sizes - audited.sizes
     own = errors.standard_error**2 + _UNSEEN_ERRORS * errors.unseen.max(axis=0) ** 2
     both = own + np.nan_to_num(unaudited.standard_errors, nan=np.inf) ** 2
+    if unaudited.drifted.any():  # the outputs have shown already that it does not agree
+        gaps = gaps * ~unaudited.drifted[:, None]
     return audited.sizes + gaps * ratio(own, both) / (1 + ratio(gaps**2, 2 * both) ** 2)

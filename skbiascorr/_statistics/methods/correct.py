@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from ..arrays import Floats, ratio
+from ..chances.weights import ignored_groups
 from ..drift import TYPICAL_CORRELATION
 from ..groups.context import drawn_by_quota
 from ..limits import Z_95
 from ..samples import LabelledSample
-from ..sampling_chances import ignored_groups
 from ..target import Target
 from .audit import audit, labelled_items, with_scores, without_labels
 from .borrowing import assume_typical, use_keys

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from simulated_items import audit_column, classify, covers
 
 from skbiascorr import ErrorModel, quantify_audited
-from skbiascorr._statistics.sampling_chances import find_steps
+from skbiascorr._statistics.chances.weights import read_chances
 from skbiascorr._statistics.target import InMemoryItems, Items, Target
 
 
@@ -74,7 +74,7 @@ def test_a_simple_random_sample_is_seldom_given_weights():
     items = Items((1, 1, 3), scores.argmax(axis=1), scores)
     target = Target.of_items(InMemoryItems([items]))
     drawn = (items.select(rng.choice(3000, 200, replace=False)) for _ in range(200))
-    assert np.mean([find_steps(labelled, target) is not None for labelled in drawn]) < 0.15
+    assert np.mean([read_chances(labelled, target) is not None for labelled in drawn]) < 0.15
 
 
 def test_items_that_had_no_chance_could_be_of_any_class():

@@ -1,0 +1,1 @@
+"""Read from the scores which items were labelled more often than others."""
