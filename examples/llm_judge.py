@@ -48,4 +48,5 @@ print(f"\nMean error: {errors['judge']:.1f} for the judge, {errors['corrected']:
 print(f"{n_held} of the {len(table)} intervals hold the true count.\n")
 
 # A comparison rests on both systems' own labels, so that borrowing cannot flatten it.
-print(result.change("M11", "M17", of="proportions"))
+faithful = result.mean({"fail": 0, "pass": 1})
+print(faithful.change("M11", "M17"))

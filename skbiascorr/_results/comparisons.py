@@ -19,10 +19,8 @@ from .replicates import Fit, replicates_of
 
 _MOST_NAMES = 3
 _SAMPLE = 'For these very items; scope="population" allows for the chance in sampling them.'
-_COUNTED = (
-    "For the population. With no replicate groups to show their scatter, {} are taken to vary "
-    "by chance alone ({})."
-)
+_POISSON = "For the population, if counts are Poisson: no replicate groups show their scatter."
+_MULTINOMIAL = "For the population, if each group's items are a random sample of it."
 
 
 class Observed(NamedTuple):
@@ -127,7 +125,8 @@ class Comparison:
             linear = linear._replace(estimate=np.clip(linear.estimate, *possible))
             if not population or fit.whole.freedom < 1:
                 coefficients.append(Coefficient(linear, possible))
-                notes.append(self._counted if population else _SAMPLE)
+                counted = _POISSON if self._is_of_sizes else _MULTINOMIAL
+                notes.append(counted if population else _SAMPLE)
                 continue
             residuals = fit.whole.residuals(measure.values(True)[fit.used])
             scatter, note = replicates_of(fit, position, self.groups, residuals)
@@ -143,12 +142,6 @@ class Comparison:
     @property
     def _is_of_sizes(self) -> bool:
         return self.observed.lack == "exposure"
-
-    @property
-    def _counted(self) -> str:
-        if self._is_of_sizes:
-            return _COUNTED.format("counts", "Poisson")
-        return _COUNTED.format("shares", "multinomial")
 
     def _all_observed(self, question: str) -> Indices:
         self._check_exposure(np.arange(len(self.groups)))

@@ -15,7 +15,12 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from skbiascorr import BiasCorrectedQuantifier, ErrorModel, quantify_audited
-from skbiascorr.plot import ClassSizeDisplay, ErrorDecompositionDisplay, QuantificationErrorDisplay
+from skbiascorr.plot import (
+    ClassSizeDisplay,
+    ErrorDecompositionDisplay,
+    QuantificationErrorDisplay,
+    StatisticDisplay,
+)
 
 COUNTS = [[310, 690], [450, 550], [1180, 820]]  # of 300, 500 and 1,400 items of the first class
 
@@ -110,6 +115,69 @@ def test_named_groups_are_not_joined_by_lines(keys, names):
     assert texts(ax.get_xticklabels()) == names
     assert drawn(ax, "Corrected").get_linestyle() == "None"
     assert_allclose(drawn(ax, "Corrected").get_ydata(), [700, 500, 600])
+
+
+def site_by_night(n_sites=3):
+    keys = pd.MultiIndex.from_product(
+        [pd.date_range("2025-06-01", periods=4), [f"${i:02}$" for i in range(n_sites)]],
+        names=["night", "site"],
+    )
+    return quantified(300 + 10 * np.arange(2 * len(keys) - 2).reshape(-1, 2), keys[1:])
+
+
+def test_a_second_key_gets_a_row_of_panels_for_each_level():
+    result = site_by_night()
+    axes = ClassSizeDisplay.from_result(result).ax_
+    assert [ax.get_title() for ax in axes[:3]] == [
+        "site: $00$\na",
+        "site: $00$\nb",
+        "site: $01$\na",
+    ]
+    sizes = np.insert(result.class_sizes, 0, np.nan, axis=0).reshape(4, 6)
+    assert_allclose([drawn(ax, "Corrected").get_ydata() for ax in axes], sizes.T)
+    assert len({ax.get_xlim() for ax in axes}) == len({ax.get_ylim() for ax in axes[::2]}) == 1
+    assert axes[-1].get_xlabel() == "night"
+
+
+def test_the_key_along_the_axis_and_the_levels_can_be_chosen():
+    display = ClassSizeDisplay.from_result(
+        site_by_night(), over="site", levels=["2025-06-01"], classes=["b"]
+    )
+    assert texts(display.ax_[0].get_xticklabels()) == ["$01$", "$02$"]
+    crowded = ClassSizeDisplay.from_result(site_by_night(14), classes=["a"])
+    assert crowded.figure_.get_suptitle() == "The 12 largest of 14 levels of site"
+
+
+@pytest.mark.parametrize(
+    ("n_groups", "n_named", "note"), [(40, 40, ""), (150, 50, "1 in 3 of the 150 groups is named")]
+)
+def test_every_group_is_named_or_the_axis_says_how_many(n_groups, n_named, note):
+    result = quantified([COUNTS[0]] * n_groups, [f"site {i:03}" for i in range(n_groups)])
+    ax = ClassSizeDisplay.from_result(result).ax_[-1]
+    assert (len(ax.get_xticklabels()), ax.get_xlabel()) == (n_named, note)
+
+
+@pytest.mark.parametrize(("minutes", "label"), [(10, "30 min"), (240, "6 h"), (4320, "4 d")])
+def test_durations_are_ticked_in_a_unit_that_suits_them(minutes, label):
+    keys = pd.to_timedelta([0, minutes, 3 * minutes], "min")
+    ax = ClassSizeDisplay.from_result(quantified(COUNTS, keys)).ax_[0]
+    assert label in texts(ax.get_xticklabels())
+    assert_allclose(np.diff(drawn(ax, "Corrected").get_xdata(), 2), drawn(ax, "Raw").get_xdata()[1])
+
+
+@pytest.mark.parametrize("ascending", [False, True])
+def test_a_statistic_is_drawn_in_order_of_rank(ascending):
+    grade = quantified(COUNTS, ["$x$", "y", "z"]).mean([5, 1])
+    ax = StatisticDisplay.from_result(grade, confidence_level=0.8, ascending=ascending).ax_
+    order = [0, 1, 2] if ascending else [2, 1, 0]
+    assert texts(ax.get_yticklabels()) == grade.index[order].tolist()
+    assert not any(name.get_parse_math() for name in ax.get_yticklabels())
+    assert_allclose(drawn(ax, "Corrected").get_xdata(), grade.estimate[order])
+    bars = np.array(drawn(ax, "80% interval").get_segments())[..., 0]
+    assert_allclose(bars, grade.confidence_intervals(confidence_level=0.8)[order])
+    assert texts(ax.child_axes[0].get_yticklabels())[0].startswith("1")
+    with pytest.raises(TypeError, match="needs a Statistic"):
+        StatisticDisplay.from_result(quantified())
 
 
 def test_a_pooled_audit_is_drawn_like_any_result():

@@ -119,7 +119,9 @@ def test_a_linear_statistic_agrees_with_the_mean(design):
     if design != "shrinkage":  # draws are not shrunk, just as intervals are not
         assert np.abs((drawn.estimate - exact.estimate) / exact.standard_errors).mean() < 0.35
     changes = [own.change(("a", 1), ("b", 3)).confidence_intervals() for own in (drawn, exact)]
-    assert np.ptp(changes[0]) == pytest.approx(np.ptp(changes[1]), rel=0.4)
+    assert covers(changes[0], exact.change(("a", 1), ("b", 3)).estimate)
+    if design != "drift":  # whose limits go beyond any sizes with the right total
+        assert np.ptp(changes[0]) == pytest.approx(np.ptp(changes[1]), rel=0.4)
 
 
 def test_a_regression_on_two_sets_is_their_change(design):
