@@ -41,6 +41,7 @@ class Comparison:
     classes: Labels | None
     what: str
     observed: Observed
+    is_of_counts: bool = False  # and not of shares or a statistic
 
     @classmethod
     def of_classes(
@@ -57,7 +58,7 @@ class Comparison:
         is_valid = np.isfinite(effort) & ((effort > 0) | (effort == 0) & ~has_items)
         effort = np.where(is_valid, effort, 0)
         observed = Observed(effort > 0, "exposure", ~is_valid, tuple(strays))
-        return cls(WeightedSizes(estimate, None, effort), groups, classes, what, observed)
+        return cls(WeightedSizes(estimate, None, effort), groups, classes, what, observed, True)
 
     def change(self, a: Any, b: Any, scope: str | None) -> Contrast:
         first, second = find_groups(self.groups, a, "a"), find_groups(self.groups, b, "b")
@@ -85,9 +86,8 @@ class Comparison:
                 f"A trend needs one number, date or period, and the groups have the keys "
                 f"{show(list(self.groups.columns))}. Pick one with over=."
             )
-        (key,) = choose_keys(
-            self.groups, list(self.groups.columns) if over is None else [over], "over"
-        )
+        named = list(self.groups.columns) if over is None else [over]
+        (key,) = choose_keys(self.groups, named, "over")
         times, step = Groups({key: self.groups.columns[key]}).timeline()
         used, others = self._all_observed("trend"), [k for k in self.groups.columns if k != key]
         series = levels_of(self.groups, others)[1][used] if others else None
@@ -118,30 +118,24 @@ class Comparison:
         for position, own in enumerate(fit.weights):
             weights = np.zeros(len(self.groups))
             weights[fit.used] = own
-            linear, possible = (
-                measure.contrast(weights, population),
-                measure.possible(weights, population),
-            )
+            linear = measure.contrast(weights, population)
+            possible = measure.possible(weights, population)
             linear = linear._replace(estimate=np.clip(linear.estimate, *possible))
             if not population or fit.whole.freedom < 1:
                 coefficients.append(Coefficient(linear, possible))
-                counted = _POISSON if self._is_of_sizes else _MULTINOMIAL
+                counted = _POISSON if self.is_of_counts else _MULTINOMIAL
                 notes.append(counted if population else _SAMPLE)
                 continue
-            residuals = fit.whole.residuals(measure.values(True)[fit.used])
+            residuals = fit.whole.residuals(measure.values()[fit.used])
             scatter, note = replicates_of(fit, position, self.groups, residuals)
             scatter = scatter.plus(measure.shared_variance(weights, fit.used, fit.whole))
             # Where groups scatter, a population's counts have no ceiling.
-            possible = (-np.inf, np.inf) if self._is_of_sizes else possible
+            possible = (-np.inf, np.inf) if self.is_of_counts else possible
             coefficients.append(Coefficient(Scattered(linear, scatter), possible))
             notes.append(f"For the population: {note}.")
         if measure.estimate.pairing(population) is not None:
             notes.append("The groups are paired by the clusters that they share.")
         return Contrast(self.classes, names, description, coefficients, list(dict.fromkeys(notes)))
-
-    @property
-    def _is_of_sizes(self) -> bool:
-        return self.observed.lack == "exposure"
 
     def _all_observed(self, question: str) -> Indices:
         self._check_exposure(np.arange(len(self.groups)))

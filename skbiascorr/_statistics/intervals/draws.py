@@ -33,7 +33,7 @@ def draw_sizes(
     if estimate.target.audited:  # an audit is never overruled
         pilot, usual_priors = estimate.sizes, posterior.NEAR_ESTIMATE
     kinds = (
-        (~wary, usual_guard, usual_priors),
+        (~wary, usual_guard, None if estimate.is_posterior else usual_priors),
         (wary, usual_guard + _WARY_GUARD * (1 - usual_guard), posterior.VAGUE),
     )
     counts, numbers = estimate.target.tally.counts, estimate.target.tally.items
@@ -50,7 +50,7 @@ def draw_sizes(
             guarded = errors._replace(unseen=np.sqrt(guard) * errors.unseen)
             spreads = np.ptp(np.clip(guarded.limits(Z_95), least, most), axis=0) / (2 * Z_95)
             normals = _standardised(seen[rows], noise[rows], errors.standard_error**2, spreads)
-            if estimate.is_posterior and rows is not wary:
+            if priors is None:
                 above = _lognormal(estimate.sizes[own] - least, errors.variance, normals)
             else:
                 limits = np.clip([guarded.limits(z) for z in posterior.LEVELS], least, most)

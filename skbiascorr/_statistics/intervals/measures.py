@@ -1,7 +1,7 @@
 """Numbers for each group that follow from its class sizes, and their contrasts between groups."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -25,7 +25,7 @@ class Measure(ABC):
     span = np.inf  # the most by which two groups can differ
 
     @abstractmethod
-    def values(self, population: bool) -> Floats:
+    def values(self) -> Floats:
         """(groups, m), as contrasts take them: neither clipped nor drawn together."""
 
     @abstractmethod
@@ -62,13 +62,12 @@ class WeightedSizes(Measure):
         self.estimate, self._class_weights = estimate, class_weights
         self._fixed_totals = exposure is None
         self._scale = ratio(1, estimate.total[:, 0] if exposure is None else exposure)
-        self._range = (
-            (0, 1) if class_weights is None else (class_weights.min(), class_weights.max())
-        )
+        values = np.array([0, 1]) if class_weights is None else class_weights
+        self._range = values.min(), values.max()
         if exposure is None:
             self.span = float(np.ptp(self._range))
 
-    def values(self, population: bool) -> Floats:
+    def values(self) -> Floats:
         return self._scale[:, None] * self._weighted(unborrowed(self.estimate).unconstrained)
 
     def contrast(self, weights: Floats, population: bool) -> Linear:
@@ -78,27 +77,18 @@ class WeightedSizes(Measure):
         return linear.apply(lambda term: term[..., 0, :])
 
     def shared_variance(self, weights: Floats, used: Indices, fit: Replicates) -> Floats:
-        groups, weights = in_use(weights), weights * self._scale
-        parts = unborrowed(self.estimate)
-        moves = np.zeros_like(shared_loadings(parts, groups[:1])[0])
-        for batch in batches(len(groups), moves.size):
-            moves += np.tensordot(weights[groups[batch]], shared_loadings(parts, groups[batch]), 1)
-        return (self._weighted(moves.T) ** 2).sum(axis=0)
+        parts = (np.tensordot(weights[rows], own, 1) for rows, own in self._loadings(used))
+        return np.sum(sum(parts) ** 2, axis=0)
 
     def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
         """As for independent groups, less what they share. Their guards cancel in proportion."""
-        parts, values = unborrowed(self.estimate), self.values(population)[:, 0]
+        parts, values = unborrowed(self.estimate), self.values()[:, 0]
         each = self._each(parts, population)._replace(estimate=values)
         a, b = (each.apply(partial(np.take, indices=own, axis=-1)) for own in (first, second))
         apart = add_independent([a.times(np.array(-1.0)), b])
 
-        every = np.arange(len(values))
-        size = shared_loadings(parts, every[:1]).size
-        loadings = self._scale[:, None] * np.concatenate(
-            [
-                self._weighted(shared_loadings(parts, every[batch]).mT)[..., 0]
-                for batch in batches(len(every), size)
-            ]
+        loadings = np.concatenate(
+            [own[..., 0] for _, own in self._loadings(np.arange(len(values)))]
         )
         squares = np.vecdot(loadings, loadings)
         loadings *= np.sqrt(ratio(each.variance, np.maximum(each.variance, squares)))[:, None]
@@ -107,10 +97,8 @@ class WeightedSizes(Measure):
         apart = apart.inflated(left)._replace(unseen=np.sqrt(left) * apart.unseen)
         if (pairing := self.estimate.pairing(population)) is None:
             return apart
-        deviations = (
-            pairing.deviations(self._class_weights, True) * self._scale[pairing.groups, None]
-        )
-        paired = pairing.loadings(deviations, len(values))
+        deviations = pairing.deviations(self._class_weights, True)
+        paired = pairing.loadings(deviations * self._scale[pairing.groups, None], len(values))
         products = (paired @ paired.T).toarray()
         unpaired = products[first, first] + products[second, second]
         return pairing.applied(apart, -2 * products[first, second], unpaired)
@@ -138,6 +126,13 @@ class WeightedSizes(Measure):
         linear = estimate.linear(None, self._class_weights, population)
         return linear.apply(lambda term: term[..., 0]).times(self._scale)
 
+    def _loadings(self, groups: Indices) -> Iterator[tuple[Indices, Floats]]:
+        """Yield some of the groups, and the loadings of their values, (groups, any, m)."""
+        parts = unborrowed(self.estimate)
+        for batch in batches(len(groups), shared_loadings(parts, groups[:1]).size):
+            own = groups[batch]
+            yield own, self._scale[own, None, None] * self._weighted(shared_loadings(parts, own).mT)
+
     def _weighted(self, sizes: Floats) -> Floats:
         return sizes if self._class_weights is None else sizes @ self._class_weights.T
 
@@ -162,14 +157,13 @@ class FunctionOfSizes(Measure):
         draws = self._drawn(compared, False)[~is_wary(self._n_draws)]
         return np.median(draws, axis=0)
 
-    def values(self, population: bool) -> Floats:
-        """Both scopes have the sample's values, as for sizes."""
+    def values(self) -> Floats:
         return self.medians(compared=True)[:, None]
 
     def contrast(self, weights: Floats, population: bool) -> Linear:
         used = in_use(weights)
         errors = self._errors(population, used) @ weights[used]
-        estimate = weights[used] @ self.values(population)[used]
+        estimate = weights[used] @ self.values()[used]
         return _from_errors(estimate, *np.quantile(errors, ndtr([-Z_95, Z_95]))[:, None])
 
     def shared_variance(self, weights: Floats, used: Indices, fit: Replicates) -> Floats:
@@ -181,7 +175,7 @@ class FunctionOfSizes(Measure):
     def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
         used, places = np.unique([first, second], return_inverse=True)
         (a, b), errors = places.reshape(2, -1), self._errors(population, used)
-        matrix, values = np.cov(errors.T), self.values(population)[:, 0]
+        matrix, values = np.cov(errors.T), self.values()[:, 0]
         variance = np.maximum(matrix[a, a] + matrix[b, b] - 2 * matrix[a, b], 0)
         return Linear.of(values[second] - values[first], variance)
 
@@ -203,7 +197,7 @@ class FunctionOfSizes(Measure):
                 "The statistic may be infinite in some groups, as a ratio is where a class may be "
                 "absent, so they cannot be compared. Use a share, such as a / (a + b)."
             )
-        return draws - self.values(population)[used, 0]
+        return draws - self.values()[used, 0]
 
     def _tamed(self, compared: bool, population: bool) -> Floats:
         draws = self._drawn(compared, population)

@@ -95,9 +95,10 @@ class Estimate(ABC):
         """(groups, classes, outputs)."""
 
     @property
-    @abstractmethod
     def error_rates(self) -> Floats:
         """The target's estimated error rates, (groups or 1, classes, outputs)."""
+        margin = self.output_counts[:, None] if self.rates_by_output else self.sizes[..., None]
+        return ratio(self.decomposition, margin, np.nan)
 
     @property
     @abstractmethod

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices, ratio
+from ..arrays import Floats, Indices
 from ..limits import Linear
 from ..pairing import Pairing
 from ..target import Items
@@ -68,11 +68,6 @@ class Merged(Estimate):
     @cached_property
     def decomposition(self) -> Floats:
         return self._blocks(self.fine.decomposition)
-
-    @property
-    def error_rates(self) -> Floats:
-        margin = self.output_counts[:, None] if self.rates_by_output else self.sizes[..., None]
-        return ratio(self.decomposition, margin, np.nan)
 
     @property
     def rates_by_output(self) -> bool:

@@ -123,12 +123,6 @@ class NaturalGroups(Estimate):
         return (self._open + self._known).mT
 
     @property
-    def error_rates(self) -> Floats:
-        if self.target.audited:
-            return ratio(self.decomposition, self.output_counts[:, None], np.nan)
-        return ratio(self.decomposition, self.sizes[..., None], np.nan)
-
-    @property
     def population_unit(self) -> Floats:
         tally, cells = self.target.tally, self._open + self._known
         squares = (ratio(tally.squares, tally.counts)[..., None] * cells).sum(axis=(1, 2))

@@ -94,10 +94,6 @@ class Reclassification(Estimate):
         return known.mT + tables.reshape(n_groups, n_outputs, n_classes, n_strata).swapaxes(1, 3)
 
     @property
-    def error_rates(self) -> Floats:
-        return ratio(self.decomposition, self.output_counts[:, None], np.nan)
-
-    @property
     def population_unit(self) -> Floats:
         squares, weights = (
             (part * self.fit.shares).sum(axis=_CELLS) for part in (self._squares, self._counts)

@@ -46,11 +46,6 @@ class Total(Estimate):
         return (known + fitted.reshape(cells.shape)).swapaxes(1, 2)
 
     @property
-    def error_rates(self) -> Floats:
-        margin = self.output_counts[:, None] if self.rates_by_output else self.sizes[..., None]
-        return ratio(self.decomposition, margin, np.nan)
-
-    @property
     def population_unit(self) -> Floats:
         weights = self.grouped.sizes + self.grouped.item_size
         return self._summed(self.grouped.population_unit * weights) / self._summed(weights)
