@@ -13,7 +13,7 @@ from .._inputs.groups import Groups
 from .._inputs.labels import Labels, show
 from .._results.labelling_plan import LabellingPlan, format_width
 from .._results.quantification import Quantification
-from .._statistics.arrays import Flags, Floats, apportion
+from .._statistics.arrays import DIGITS, Flags, Floats, apportion
 from .._statistics.labelling.forecast import ENDLESS, Forecast
 from .._statistics.labelling.label_noise import LabelNoise
 from .._statistics.labelling.more_groups import GroupCurve, expected_group
@@ -27,7 +27,6 @@ from .expected_sizes import read_expected_sizes
 from .output_encoder import OutputEncoder
 
 _FAIR_MARGIN = 1.25  # over the narrowest width; the labels needed soar closer to it
-_ROUNDING = 1e-6  # of an item
 _FEWEST = 2  # labels in place of a guess, since one shows no spread
 
 
@@ -44,7 +43,7 @@ def plan_labels(
     labels = encoder.outputs if by_output else encoder.classes
     strata, sizes = read_expected_sizes(expected_sizes, labels, encoder, are_areas)
     item_size = sizes.sum() / PIXELS if are_areas else 1.0
-    forecast = Forecast(sample, sizes / item_size, by_output)
+    forecast = Forecast(sample, (sizes / item_size).round(DIGITS), by_output)
     problem = _Problem(encoder, settings, goal, labels, strata, are_areas, item_size, forecast)
     problem.check_labelled()
     return _plan_groups(problem) if problem.is_new_group else _plan_items(problem)
@@ -199,7 +198,7 @@ def _most_labels(problem: _Problem) -> Floats:
     sizes, current = forecast.sizes.ravel(), forecast.current
     if not (forecast.by_output and problem.settings.from_target):
         return np.where((current > 0) | forecast.is_guess | (sizes > 0), ENDLESS, 0)
-    most = np.where(current < ENDLESS, np.floor(sizes + _ROUNDING), ENDLESS)
+    most = np.where(current < ENDLESS, np.floor(sizes), ENDLESS)
     if (is_short := most < current).any():
         raise ValueError(
             f"expected_sizes has fewer items of {problem.name_kinds(is_short)} than the test set "

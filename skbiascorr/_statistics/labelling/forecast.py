@@ -16,6 +16,7 @@ from ..target import Items, Source, Sums, Tally, Target
 ENDLESS = 1e15  # a number of test items that leaves no noise of its own
 
 _ENOUGH = 10  # test items of a kind whose own errors are a guide to those of further ones
+_JUST_UNDER = 1 - 1e-13  # keeps rounding from giving a sample more items than its target has
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Forecast:
         """A test set like this one, with `numbers` items of each kind."""
         template = self.template
         if self.by_output or template.strata is not None:
-            growth = self._growth(numbers, template.counts)
+            growth = self._growth(numbers, template.counts) * (_JUST_UNDER if self.by_output else 1)
             return replace(template, counts=template.counts * growth).select(growth > 0)
         growth = numbers / np.maximum(self.current, 1)  # a guess is kept as one item
         return replace(template, worth=template.sizes * growth, trust=faded(template.trust, growth))
