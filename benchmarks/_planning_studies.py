@@ -40,6 +40,9 @@ class ItemStudy:
             members = (np.flatnonzero(kinds == kind) for kind in range(n_kinds))
             self.queues = [rng.choice(rows, LONGEST_QUEUE * (len(rows) > 0)) for rows in members]
 
+    def plan(self, model: ErrorModel, **goal) -> LabellingPlan:
+        return model.plan_labels(self.sizes, **goal, **self.goal)
+
     def pilot(self, items_a_class: int) -> ErrorModel:
         return self.model(np.full(len(self.queues), -(-items_a_class // self.case.n_groups)))
 
@@ -91,12 +94,14 @@ class GroupStudy:
     """One real group as the target, and a queue of the others, drawn with replacement."""
 
     def __init__(self, case: Case, rng: np.random.Generator) -> None:
-        self.case, self.goal = case, {}
+        self.case = case
         members = [np.flatnonzero(case.groups == group) for group in range(case.n_groups)]
         self.target = members.pop(rng.integers(len(members)))
-        self.sizes = np.bincount(case.classes[self.target], minlength=case.n_classes)
         chosen = rng.integers(len(members), size=MOST_GROUPS)
         self.queue = np.array([rng.choice(members[group], ITEMS_A_GROUP) for group in chosen])
+
+    def plan(self, model: ErrorModel, **goal) -> LabellingPlan:
+        return model.plan_labels(model.quantify(self.case.inputs[self.target]).class_sizes, **goal)
 
     def pilot(self, n_groups: int) -> ErrorModel:
         rows = self.queue[:n_groups].ravel()

@@ -44,12 +44,12 @@ def outcome(
     study: Study, model: ErrorModel, asked: float, compare: bool = False
 ) -> dict[str, float]:
     """Follow a plan at once, and also by adding a part and planning again while it says so."""
-    first = plan = model.plan_labels(study.sizes, width=asked, **study.goal)
+    first = plan = study.plan(model, width=asked)
     is_refused, batches = False, 1
     while plan.is_provisional and batches < MOST_BATCHES and not is_refused:
         model = study.follow(plan, in_part=True)
         try:
-            plan = model.plan_labels(study.sizes, width=asked, **study.goal)
+            plan = study.plan(model, width=asked)
             batches += plan.total > 0
         except ValueError:  # more labels showed that the width is out of reach, so labelling stops
             is_refused = True
@@ -69,7 +69,7 @@ def outcome(
 
 def trial(study: Study, model: ErrorModel, compare: bool = False) -> dict[str, float]:
     """Ask for a width that leaves a quarter of the squared width that labels can remove."""
-    start = model.plan_labels(study.sizes, budget=0, **study.goal)
+    start = study.plan(model, budget=0)
     squares = start.narrowest_width**2, start.current_width**2
     asked = float(np.sqrt(np.average(squares, weights=(3, 1)))) * ABOVE_ROUNDING
     return {"before": study.width(model) / asked, **outcome(study, model, asked, compare)}
@@ -92,7 +92,7 @@ def guess_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
     for form, case, repeat in product(("labels", "from target"), cases, range(repeats)):
         study = ItemStudy(case, form, seeded(case, repeat))
         model = study.guess()
-        asked = model.plan_labels(study.sizes, budget=GUESSED_BUDGET * case.n_classes).width
+        asked = study.plan(model, budget=GUESSED_BUDGET * case.n_classes).width
         yield {"input": form, "pilot": 0, **outcome(study, model, asked)}
 
 

@@ -86,13 +86,14 @@ def test_a_stratum_without_labels_is_planned_from_the_others(test_set):
     assert "&lt;dusk&gt;" in plan._repr_html_()
 
 
-def test_labelling_the_whole_target_leaves_at_most_the_odd_fractions_of_an_item():
-    rng = np.random.default_rng(0)
-    for _ in range(10):
-        strata, classes, outputs = rng.integers(3, size=(3, 60))
-        model = ErrorModel.from_predictions(classes, outputs, strata=strata, test_set="from_target")
-        sizes = rng.integers(20, 5000, (3, 3)) + 0.5 * np.eye(3)
-        assert model.plan_labels(sizes, budget=0).narrowest_width < 10
+@pytest.mark.parametrize("n_items", range(2, 10))
+def test_a_small_stratum_that_is_labelled_in_full_needs_no_more(n_items):
+    strata, classes, outputs = items_with([[37, 41], [n_items, 43]], by_output=True)
+    model = ErrorModel.from_predictions(classes, outputs, strata=strata, test_set="from_target")
+    labelled = ((strata == "night") & (outputs == 0)).sum()
+    plan = model.plan_labels([[900, 900], [labelled, 900]], budget=200)
+    assert plan.additional[1, 0] == 0
+    assert plan.narrowest_width < 0.01 < plan.width < plan.current_width
 
 
 def test_two_unlucky_labels_do_not_put_a_width_out_of_reach():

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio
+from ..arrays import DIGITS, Flags, Floats, Indices, ratio
 from ..samples import LabelledSample
 from ..target import Items, Source, Sums, Tally, Target
 
@@ -78,7 +78,8 @@ class Forecast:
             shape, template.outputs, template.scores, bins, n_bins, template.strata, repeats
         )
         tally = Tally.of_items(items)
-        return Target(tally._replace(items=tally.counts, squares=tally.counts), _Repeated(items))
+        counts = tally.counts.round(DIGITS)  # so that a kind that is labelled in full has no fewer
+        return Target(tally._replace(counts=counts, items=counts, squares=counts), _Repeated(items))
 
     def test_set(self, numbers: Floats) -> LabelledSample:
         """A test set like this one, with `numbers` items of each kind."""
