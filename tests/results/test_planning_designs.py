@@ -86,6 +86,16 @@ def test_a_stratum_without_labels_is_planned_from_the_others(test_set):
     assert "&lt;dusk&gt;" in plan._repr_html_()
 
 
+@pytest.mark.parametrize("n_items", range(2, 10))
+def test_a_small_stratum_that_is_labelled_in_full_needs_no_more(n_items):
+    strata, classes, outputs = items_with([[37, 41], [n_items, 43]], by_output=True)
+    model = ErrorModel.from_predictions(classes, outputs, strata=strata, test_set="from_target")
+    labelled = ((strata == "night") & (outputs == 0)).sum()
+    plan = model.plan_labels([[900, 900], [labelled, 900]], budget=200)
+    assert plan.additional[1, 0] == 0
+    assert plan.narrowest_width < 0.01 < plan.width < plan.current_width
+
+
 def test_two_unlucky_labels_do_not_put_a_width_out_of_reach():
     strata, classes, outputs = items_with([[100, 100], [100, 0]])
     model = ErrorModel.from_predictions(

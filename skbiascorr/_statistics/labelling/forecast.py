@@ -9,13 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio
+from ..arrays import DIGITS, Flags, Floats, Indices, ratio
 from ..samples import LabelledSample
 from ..target import Items, Source, Sums, Tally, Target
 
 ENDLESS = 1e15  # a number of test items that leaves no noise of its own
 
 _ENOUGH = 10  # test items of a kind whose own errors are a guide to those of further ones
+_JUST_UNDER = 1 - 1e-13  # keeps rounding from giving a sample more items than its target has
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,14 @@ class Forecast:
             shape, template.outputs, template.scores, bins, n_bins, template.strata, repeats
         )
         tally = Tally.of_items(items)
-        return Target(tally._replace(items=tally.counts, squares=tally.counts), _Repeated(items))
+        counts = tally.counts.round(DIGITS)  # so that a kind that is labelled in full has no fewer
+        return Target(tally._replace(counts=counts, items=counts, squares=counts), _Repeated(items))
 
     def test_set(self, numbers: Floats) -> LabelledSample:
         """A test set like this one, with `numbers` items of each kind."""
         template = self.template
         if self.by_output or template.strata is not None:
-            growth = self._growth(numbers, template.counts)
+            growth = self._growth(numbers, template.counts) * (_JUST_UNDER if self.by_output else 1)
             return replace(template, counts=template.counts * growth).select(growth > 0)
         growth = numbers / np.maximum(self.current, 1)  # a guess is kept as one item
         return replace(template, worth=template.sizes * growth, trust=faded(template.trust, growth))
