@@ -3,8 +3,8 @@
     python benchmarks/audits.py --data DIR
 
 A case is one classifier, variant and budget. Ratios are geometric means over cases. The peers'
-errors are kept under `.cache/`. glide-py needs Python 3.12 or later, and `--peers-only` from such a
-Python fills the cache for any other.
+errors are kept under `.cache/`, as is each case's row of the results. glide-py needs Python 3.12
+or later, and `--peers-only` from such a Python fills the cache for any other.
 """
 
 from __future__ import annotations
@@ -149,6 +149,7 @@ def main() -> None:
             jobs.append(delayed(run)(*source, variant, name, measures, options.draws))
     results = pd.concat(Parallel(options.jobs)(jobs))
     if not options.peers_only:
+        results.to_csv(CACHE / "audits.csv", index=False)
         report(results)
 
 
