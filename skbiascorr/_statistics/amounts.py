@@ -21,6 +21,7 @@ from .target import Items
 # its class. Beyond both, the scores have had many chances to show one, so it counts for less.
 _FEW_CLASSES = 2
 _FEW_ITEMS = 10
+_MOST_PRODUCTS = 2**25  # which take 270 MB
 
 
 class Moments(NamedTuple):
@@ -160,15 +161,28 @@ class Posteriors(Features):
     def moments(
         self, inverse: Floats, class_weights: Floats, groups: Indices, exposure: Floats
     ) -> Moments:
-        shares, inverse = self.sample.labelled_shares, inverse[groups]
-        amounts, centred = class_weights @ inverse, self._centred(groups)
-        residuals = amounts @ centred.mT
-        squares = residuals**2
+        """From moments about zero, whose sums over the test rows are each one matrix product."""
+        scores, shares, inverse = self.sample.scores, self.sample.labelled_shares, inverse[groups]
+        assert scores is not None
+        coefficients, weights = class_weights @ inverse, self.class_weights[groups][:, None]
+        scales = 1 / _product(weights, scores.T)
+        amounts = _product(coefficients * weights, scores.T)
+        amounts *= scales
+        powers = amounts * amounts
+        second = _product(powers, shares.T)
+        third = _product(np.multiply(powers, amounts, out=powers), shares.T)
+        amounts *= scales * (exposure @ shares)[:, None]
+        mixed = _product(amounts, scores) * weights
+
+        rates, labelled_rates = self.rates[groups], self.labelled_rates[groups]
+        centres, first = coefficients @ rates.mT, coefficients @ labelled_rates.mT
+        biases, exposure = first - centres, exposure[:, None]
+        mixed -= (biases * exposure) @ rates + (centres * exposure) @ labelled_rates
         return Moments(
-            amounts @ (self.labelled_rates[groups] - self.rates[groups]).mT,
-            squares @ shares.T,
-            (squares * residuals) @ shares.T,
-            (residuals * (exposure @ shares)[:, None]) @ centred @ inverse.mT,
+            biases,
+            np.maximum(second - centres * (2 * first - centres), 0),
+            third - centres * (3 * second - centres * (3 * first - centres)),
+            mixed @ inverse.mT,
             self._unseen(class_weights)[None],
         )
 
@@ -201,10 +215,23 @@ class Posteriors(Features):
         return self.vectors(groups) - self.rates[groups][:, self.sample.classes]
 
     def _means(self, shares: Floats) -> Floats:
-        return np.concatenate([shares @ self.vectors(groups) for groups in self._batches()])
+        scores, weights = self.sample.scores, self.class_weights
+        assert scores is not None
+        n_rows, n_classes = scores.shape
+        if len(weights) < n_classes or n_rows * n_classes**2 > _MOST_PRODUCTS:
+            return np.concatenate([shares @ self.vectors(groups) for groups in self._batches()])
+        # Many groups share the products of shares and scores.
+        products = (shares.T[:, :, None] * scores[:, None]).reshape(n_rows, -1)
+        sums = [1 / (weights[own] @ scores.T) @ products for own in batches(len(weights), n_rows)]
+        return np.concatenate(sums).reshape(-1, n_classes, n_classes) * weights[:, None]
 
     def _batches(self) -> list[slice]:
         return list(batches(len(self.class_weights), self.cells_per_group))
+
+
+def _product(stack: Floats, matrix: Floats) -> Floats:
+    """`stack @ matrix` as one product, where numpy would make one for each matrix of the stack."""
+    return (stack.reshape(-1, stack.shape[-1]) @ matrix).reshape(*stack.shape[:-1], -1)
 
 
 def doubt_of_unseen(n_classes: int, test_sizes: Floats) -> Floats:
