@@ -30,6 +30,7 @@ GUESSED_BUDGET = 200  # items a class; a plan from a guess is asked for the widt
 ABOVE_ROUNDING = 1 + 1e-9  # keeps a width reachable where labels can remove nothing
 MOST_COMPARED = 10_000  # labels; the search for an even split is slow beyond it
 FEWEST_GROUPS = 10  # of a case, from which to draw more
+VAGUE_SHARE = 0.5  # of the target: an interval this wide hardly tells the classes apart
 TIMED_CLASSES = (30, 100, 300)
 HALVES = {"tuning": "tuning", "held-out": "confirmation"}  # as the two loaders name them
 
@@ -72,7 +73,8 @@ def trial(study: Study, model: ErrorModel, compare: bool = False) -> dict[str, f
     start = study.plan(model, budget=0)
     squares = start.narrowest_width**2, start.current_width**2
     asked = float(np.sqrt(np.average(squares, weights=(3, 1)))) * ABOVE_ROUNDING
-    return {"before": study.width(model) / asked, **outcome(study, model, asked, compare)}
+    row = {"before": study.width(model) / asked, "start": start.current_width}
+    return row | outcome(study, model, asked, compare)
 
 
 def item_trials(name: str, cases: list[Case], repeats: int) -> Iterator[dict]:
@@ -129,7 +131,7 @@ def within(ratios: pd.Series) -> float:
     return (abs(ratios - 1) <= TOLERANCE).mean()
 
 
-def summarise(trials: Iterator[dict]) -> list[dict]:
+def summarise(trials: list[dict]) -> list[dict]:
     return [
         {
             "input": form,
@@ -174,7 +176,11 @@ def main() -> None:
             trials = item_trials(name, list(map(with_strata, cases)), repeats)
         else:
             trials = item_trials(name, pools, options.repeats)
-        show(f"Width obtained over width asked for: {name}", summarise(trials))
+        runs = list(trials)
+        show(f"Width obtained over width asked for: {name}", summarise(runs))
+        if name == "strata":
+            clear = [run for run in runs if run["start"] < VAGUE_SHARE * TARGET_SIZE]
+            show("The same, without pilots whose interval is vague", summarise(clear))
 
 
 if __name__ == "__main__":

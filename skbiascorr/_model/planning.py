@@ -96,13 +96,12 @@ class _Problem:
     def plan(self, additional: Floats, width: float, now: float, narrowest: float) -> LabellingPlan:
         forecast, goal = self.forecast, self.goal
         shape = (-1,) if self.strata is None else forecast.sizes.shape
+        labelled = np.where(forecast.current < ENDLESS, forecast.current, 0)  # none if exact
         return LabellingPlan(
             by="output" if forecast.by_output else "class",
             labels=self.labels.copy(),
             expected_sizes=self.item_size * forecast.sizes.reshape(shape),
-            current=(forecast.current * (forecast.current < ENDLESS))
-            .astype(np.int64)
-            .reshape(shape),
+            current=labelled.astype(np.int64).reshape(shape),
             additional=additional.astype(np.int64).reshape(shape),
             width=width,
             current_width=now,
