@@ -130,8 +130,8 @@ class Comparison:
             scatter, note = replicates_of(fit, position, self.groups, residuals)
             scatter = scatter.plus(measure.shared_variance(weights, fit.used, fit.whole))
             # Where groups scatter, a population's counts have no ceiling.
-            possible = (-np.inf, np.inf) if self.is_of_counts else possible
-            coefficients.append(Coefficient(Scattered(linear, scatter), possible))
+            ends = (-np.inf, np.inf) if self.is_of_counts else possible
+            coefficients.append(Coefficient(Scattered(linear, possible, scatter), ends))
             notes.append(f"For the population: {note}.")
         if measure.estimate.pairing(population) is not None:
             notes.append("The groups are paired by the clusters that they share.")

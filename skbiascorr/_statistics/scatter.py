@@ -120,6 +120,7 @@ class Scattered(NamedTuple):
     """A contrast whose limits are the wider of the counts' own and those from the scatter."""
 
     counted: Linear  # if the groups varied by counting and the classifier's errors alone
+    possible: tuple[float, float]  # under that same assumption
     scatter: Scatter
 
     @property
@@ -133,7 +134,7 @@ class Scattered(NamedTuple):
 
     def limits(self, z: float) -> Floats:
         down, up = self.scatter.distance(z) + self.counted.slack
-        low, high = self.counted.limits(z)
+        low, high = np.clip(self.counted.limits(z), *self.possible)
         return np.stack(
             [np.minimum(low, self.estimate - down), np.maximum(high, self.estimate + up)]
         )

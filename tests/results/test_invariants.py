@@ -68,6 +68,30 @@ def check_coherent(result, totals):
             assert (holds | np.isnan(estimate)).all(), (of, scope)
 
 
+def check_questions(result):
+    """For a result with groups, of which some may be empty."""
+    totals, grades = result.output_counts.sum(axis=1), np.arange(len(result.classes)) ** 2
+    draws = result.draws(6, random_state=0)
+    assert (draws >= 0).all()
+    assert_allclose(draws.sum(axis=2) - totals, 0, atol=1e-6)
+    for scope in ("sample", "population"):
+        metrics = result.performance(scope=scope)
+        means = result.mean(grades).to_frame(scope=scope)[totals > 0]
+        for frame, most in ((metrics.dropna(subset="estimate"), 1), (means, grades[-1])):
+            steps = np.diff(frame[["low", "estimate", "high"]], prepend=0, append=most)
+            assert (steps >= -1e-9).all()
+    trend = result.trend(scope="population")
+    assert np.isfinite([*trend.confidence_intervals().T, trend.pvalues]).all()
+    check_coherent(result.total(by=dict.fromkeys(result.index, "all")), totals.sum(keepdims=True))
+    if len(grades) > 2:
+        check_coherent(result.merge({"both": result.classes[:2]}), totals)
+
+
+def with_test_set(counts, matrix, options):
+    """A target holds any test set that was drawn from it."""
+    return counts + matrix.sum(axis=0) * (options["test_set"] == "from_target")
+
+
 def summary(result):
     """Everything about each class, with a row for each class."""
     intervals = result.confidence_intervals()
@@ -79,7 +103,9 @@ def summary(result):
 def test_answers_from_counts_are_coherent(problem, options):
     matrix, counts = problem
     model = ErrorModel.from_confusion_matrix(matrix, rows="true", **options)
-    check_coherent(model.quantify_counts(counts), counts.sum(axis=1))
+    counts = with_test_set(counts, matrix, options)
+    check_coherent(result := model.quantify_counts(counts), counts.sum(axis=1))
+    check_questions(result)
 
 
 @seeded
@@ -99,6 +125,8 @@ def test_answers_for_natural_groups_are_coherent(items, options, n_keys, by_labe
     result = model.quantify(target.argmax(axis=1) if by_labels else target, by=by, audit=audit)
     check_coherent(result, np.bincount(by))
     check_coherent(result.total(), len(target))
+    if len(target) > 1:
+        check_questions(result)
 
 
 @seeded
@@ -127,6 +155,7 @@ def test_a_group_of_scored_items_gets_what_it_would_get_alone(items):
 @given(problems(), SETTINGS, st.randoms(use_true_random=False))
 def test_renaming_and_reordering_classes_changes_nothing_else(problem, options, random):
     matrix, (counts, *_) = problem
+    counts = with_test_set(counts, matrix, options)
     order = np.array(random.sample(range(len(matrix)), len(matrix)))
     plain = ErrorModel.from_confusion_matrix(matrix, rows="true", **options)
     renamed = ErrorModel.from_confusion_matrix(

@@ -70,6 +70,14 @@ def test_intervals_cover_the_targets_own_metrics(design):
     assert np.mean(held, axis=0).min() > 0.92
 
 
+def test_a_flawless_classifier_may_have_perfect_metrics():
+    classes = np.arange(300) % 3
+    labels = audit_column(classes, slice(None, None, 7))
+    result = quantify_audited(classes, labels, by=np.arange(300) // 30)
+    for name in ("precision", "recall", "f1"):
+        assert covers(result.confidence_intervals(of=name), 1).all()
+
+
 def test_clustered_errors_widen_the_accuracy_even_where_they_cancel_in_the_sizes():
     cluster, classes = np.divmod(np.arange(4000), 10)
     classes, is_bad = classes % 2, cluster % 5 == 0

@@ -12,6 +12,7 @@ from ..limits import Linear, binomial
 from ..methods.estimate import Estimate
 
 METRICS = ("precision", "recall", "f1", "accuracy")
+_ROUNDING = 1e-9
 
 
 class Bounded(NamedTuple):
@@ -100,9 +101,11 @@ def _of_cells(estimate: Estimate, metric: str, z: float) -> Bounded:
     ends = ((end * is_miss).sum(axis=2) for end in (floors, ceilings))
     misses = Bounded.of(cells.times(is_miss).sum(-1), z, *ends)
     if metric == "f1":
-        return _over(
-            hits, Bounded(misses.estimate + counts, misses.limits + counts, misses.variance)
-        )
+        union = Bounded(misses.estimate + counts, misses.limits + counts, misses.variance)
+        share = _over(hits, union)
+        # Errors are whole items, so having none of either kind is no remote corner.
+        share.limits[1][(hits.limits[1] >= counts * (1 - _ROUNDING)) & (misses.limits[0] <= 0)] = 1
+        return share
     odds, whole = _over(hits, misses), hits.estimate + misses.estimate
     variance = misses.estimate**2 * hits.variance + hits.estimate**2 * misses.variance
     return Bounded(odds.estimate, 1 - 1 / (1 + odds.limits), ratio(variance, whole**4))
