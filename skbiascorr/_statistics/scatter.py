@@ -76,10 +76,9 @@ class Replicates(NamedTuple):
         to the classical estimate, which is also its floor: skewed counts make it too small just
         where a few rows are low by chance.
         """
+        assert self.blocks is None  # their rows are replicates only as levels of a key
         basis, squares = np.linalg.qr(self.design)[0], weights**2
         room = 1 - (basis**2).sum(axis=1)
-        if self.blocks is not None:
-            room -= 1 / np.bincount(self.blocks)[self.blocks]
         is_seen = room > _ROUNDING  # the fit passes through the other rows
         classical = np.full(len(weights), squares.sum() / self.freedom)
         sandwich = ratio(squares, room * is_seen) + squares[~is_seen].sum() / self.freedom
