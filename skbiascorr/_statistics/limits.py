@@ -91,6 +91,11 @@ class Linear(NamedTuple):
         step = estimate - self.estimate
         return self._replace(estimate=estimate, slack=self.slack + np.stack([step, -step]))
 
+    def about_estimate(self, z: float) -> Floats:
+        """Limits that close in on an estimate that was `moved`, as z falls from `Z_95` to 0."""
+        down, up = np.minimum(self.slack, 0)
+        return self.limits(z) + (down - up) * max(1 - z / Z_95, 0)
+
     def times(self, factor: Floats) -> "Linear":
         def turned(sides: Floats) -> Floats:
             return np.abs(factor) * np.where(factor < 0, sides[::-1], sides)
