@@ -9,6 +9,9 @@ from .checks import as_floats, check_length
 from .containers import number_values
 from .labels import is_missing
 
+_FEWEST_SCORES, _FEWEST_LEVELS = 20, 4
+_MOST_OUTSIDE = 0.9
+
 
 def read_confidence(values: Any, n_items: int) -> Floats:
     scores = _column(values, n_items, "confidence")
@@ -23,10 +26,11 @@ def require_confidence(scores: Floats) -> Floats:
 
 
 def check_same_scale(scores: Floats, known: Floats) -> None:
-    """Refuse scores that mostly lie further from the `known` ones than those do from each other."""
+    """Refuse scores that nearly all lie outside the `known` ones, if there are enough to tell."""
     low, high = known[[0, -1]]
-    is_far = (scores < 2 * low - high) | (scores > 2 * high - low)
-    if low < high and 2 * np.count_nonzero(is_far) > len(scores):
+    is_outside = (scores < low) | (scores > high)
+    can_tell = len(scores) >= _FEWEST_SCORES and len(known) >= _FEWEST_LEVELS
+    if can_tell and is_outside.mean() > _MOST_OUTSIDE * (1 - np.isnan(scores).mean()):
         raise ValueError(
             f"confidence runs from {np.nanmin(scores):g} to {np.nanmax(scores):g}, but the test "
             f"set's ran from {low:g} to {high:g}. Give both on one scale."

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import DIGITS, Floats
 from ..target import Items
 
 
 def doubt(probabilities: Floats) -> Floats:
     """The standard deviation of an item's one-hot class, over all classes."""
-    return np.sqrt(np.maximum(1 - np.vecdot(probabilities, probabilities), 0))
+    # Rounded, so that an item has one doubt whatever the order in which its squares are added.
+    return np.sqrt(np.maximum(1 - np.vecdot(probabilities, probabilities), 0)).round(DIGITS)
 
 
 def confidence(items: Items) -> Floats:
