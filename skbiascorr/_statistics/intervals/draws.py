@@ -12,7 +12,6 @@ from scipy.special import ndtr
 from ..arrays import Flags, Floats, Indices, batches, ratio, rescale
 from ..limits import Z_95
 from ..methods.estimate import Estimate
-from ..methods.sharing import shared_loadings
 from . import posterior
 from .covariance import covariance, root
 
@@ -79,13 +78,13 @@ def _seen_errors(
 ) -> Iterator[tuple[Indices, Floats]]:
     """Yield some groups, and normal errors with their covariance, (draws, groups, classes)."""
     matrices, n_classes = covariance(estimate, population)[groups], estimate.sizes.shape[1]
-    shared = _normals(rng, n_draws, shared_loadings(estimate, groups[:1]).shape[2])
+    shared = _normals(rng, n_draws, estimate.loadings(groups[:1]).shape[2])
     if (pairing := estimate.pairing(population)) is not None:
         deviations = np.sqrt(pairing.trust) * pairing.deviations(None, True)
         paired = pairing.loadings(deviations, len(estimate.sizes))
         by_cluster = _normals(rng, n_draws, paired.shape[1])
     for batch in batches(len(groups), n_classes * max(n_draws, shared.shape[1])):
-        loadings = shared_loadings(estimate, groups[batch])
+        loadings = estimate.loadings(groups[batch])
         errors = np.tensordot(shared, loadings, (1, 2))
         common = loadings @ loadings.mT
         if pairing is not None:

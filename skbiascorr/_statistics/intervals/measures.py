@@ -10,7 +10,6 @@ from scipy.special import ndtr
 from ..arrays import Floats, Indices, batches, in_use, ratio
 from ..limits import Z_95, Linear, add_independent
 from ..methods.estimate import Estimate
-from ..methods.sharing import shared_loadings, unborrowed
 from ..scatter import Replicates
 from .draws import draw_sizes, is_wary
 
@@ -68,7 +67,7 @@ class WeightedSizes(Measure):
             self.span = float(np.ptp(self._range))
 
     def values(self) -> Floats:
-        return self._scale[:, None] * self._weighted(unborrowed(self.estimate).unconstrained)
+        return self._scale[:, None] * self._weighted(self.estimate.unborrowed.unconstrained)
 
     def contrast(self, weights: Floats, population: bool) -> Linear:
         linear = self.estimate.linear(
@@ -82,7 +81,7 @@ class WeightedSizes(Measure):
 
     def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
         """As for independent groups, less what they share. Their guards cancel in proportion."""
-        parts, values = unborrowed(self.estimate), self.values()[:, 0]
+        parts, values = self.estimate.unborrowed, self.values()[:, 0]
         each = self._each(parts, population)._replace(estimate=values)
         a, b = (each.apply(partial(np.take, indices=own, axis=-1)) for own in (first, second))
         apart = add_independent([a.times(np.array(-1.0)), b])
@@ -128,10 +127,10 @@ class WeightedSizes(Measure):
 
     def _loadings(self, groups: Indices) -> Iterator[tuple[Indices, Floats]]:
         """Yield some of the groups, and the loadings of their values, (groups, any, m)."""
-        parts = unborrowed(self.estimate)
-        for batch in batches(len(groups), shared_loadings(parts, groups[:1]).size):
+        parts = self.estimate.unborrowed
+        for batch in batches(len(groups), parts.loadings(groups[:1]).size):
             own = groups[batch]
-            yield own, self._scale[own, None, None] * self._weighted(shared_loadings(parts, own).mT)
+            yield own, self._scale[own, None, None] * self._weighted(parts.loadings(own).mT)
 
     def _weighted(self, sizes: Floats) -> Floats:
         return sizes if self._class_weights is None else sizes @ self._class_weights.T
@@ -204,7 +203,7 @@ class FunctionOfSizes(Measure):
         return np.clip(draws, *_quantiles(draws, np.array([_WILDEST, 1 - _WILDEST])))
 
     def _drawn(self, compared: bool, population: bool) -> Floats:
-        estimate = unborrowed(self.estimate) if compared else self.estimate
+        estimate = self.estimate.unborrowed if compared else self.estimate
         key = estimate is self.estimate, population
         if key not in self._draws:
             rng = np.random.default_rng(self._seed)

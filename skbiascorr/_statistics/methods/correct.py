@@ -10,6 +10,7 @@ from ..arrays import Floats, ratio
 from ..chances.weights import ignored_groups
 from ..drift import TYPICAL_CORRELATION
 from ..groups.context import drawn_by_quota
+from ..groups.variation import shown_correlation
 from ..limits import Z_95
 from ..samples import LabelledSample
 from ..target import Target
@@ -158,7 +159,8 @@ def _with_keys(
     if not inverts or log_odds < _RULED_OUT:
         return estimate
     chance = expit(log_odds)
-    variation = TYPICAL_CORRELATION * (1 - chance)
+    # Very different mixes favour this side even where the labels show that error rates differ too.
+    variation = max(TYPICAL_CORRELATION * (1 - chance), shown_correlation(sample))
     inverted = _apply(method, sample, grouped, settings, variation)
     # The wrong choice costs more where the other method is the far more precise one.
     is_worse = chance * _squared_widths(mixed) <= (1 - chance) * _squared_widths(inverted)

@@ -90,6 +90,24 @@ class Hedged(Estimate):
     def raw_covariance(self) -> Floats:
         return self._mixed(self.first.raw_covariance, self._second.raw_covariance)
 
+    @cached_property
+    def unborrowed(self) -> Estimate:
+        """A hedge leans as it does in contrasts."""
+        doubt, second = self._contrast_doubt, self._second.unborrowed
+        if second is self._second and np.array_equal(doubt, self._doubt):
+            return self
+        return Hedged(self.first, second, doubt, doubt, self._moves).described_as(self)
+
+    def loadings(self, groups: Indices) -> Floats:
+        """Which side is right is one more thing that groups share."""
+        first, second, doubt = self.first, self._second, self._doubt[groups, None, None]
+        half_gap = (second.sizes[groups] - first.sizes[groups])[..., None] / 2
+        parts = (
+            np.sqrt(1 - doubt) * first.loadings(groups),
+            np.sqrt(doubt) * second.loadings(groups),
+        )
+        return np.concatenate([*parts, doubt * half_gap], axis=2)
+
     def misfit(self, exact: bool) -> Misfit | None:
         return self.first.misfit(exact)
 

@@ -10,7 +10,6 @@ from ..pairing import Pairing
 from ..target import Items
 from .estimate import Estimate
 from .natural_groups import rates_of_cells
-from .sharing import shared_loadings, unborrowed
 
 
 class Merged(Estimate):
@@ -87,12 +86,12 @@ class Merged(Estimate):
         return self.fine
 
     @cached_property
-    def unborrowed(self) -> Estimate:
-        fine = unborrowed(self.fine)
+    def self.unborrowed -> Estimate:
+        fine = self.fine.unborrowed
         return self if fine is self.fine else Merged(fine, self.classes, self.outputs)
 
     def loadings(self, groups: Indices) -> Floats:
-        return self._members @ shared_loadings(self.fine, groups)
+        return self._members @ self.fine.loadings(groups)
 
     def pairing(self, population: bool) -> Pairing | None:
         if (fine := self.fine.pairing(population)) is None:

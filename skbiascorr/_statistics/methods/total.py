@@ -12,14 +12,13 @@ from ..pairing import Pairing
 from ..target import Items
 from .estimate import Estimate
 from .natural_groups import rates_of_cells
-from .sharing import shared_loadings, unborrowed
 
 
 class Total(Estimate):
     """Sums that allow for what the groups share. `parents` numbers the sum that each is in."""
 
     def __init__(self, grouped: Estimate, parents: Indices | None = None) -> None:
-        self.grouped, self._parts, self.target = grouped, unborrowed(grouped), grouped.target
+        self.grouped, self._parts, self.target = grouped, grouped.unborrowed, grouped.target
         self.parents = np.zeros(len(grouped.sizes), np.intp) if parents is None else parents
         self.output_counts = self._summed(grouped.output_counts)
         self.item_size = ratio(self._summed(grouped.item_size * grouped.total), self.total, 1.0)
@@ -64,7 +63,7 @@ class Total(Estimate):
     def cell_errors(self, population: bool) -> Linear:
         """The groups' own errors, and a share of the class's for what they have in common."""
         own = self.grouped.cell_errors(population).sum_by(self.parents, -3)
-        if not shared_loadings(self._parts, np.arange(1)).size:
+        if not self._parts.loadings(np.arange(1)).size:
             return own._replace(estimate=self.decomposition)
         shares = ratio(self.decomposition, self.output_counts[:, None])
         derivatives = self.decomposition * (1 - shares)
@@ -89,10 +88,10 @@ class Total(Estimate):
         places = np.full(len(self.sizes), -1)
         places[groups] = np.arange(len(groups))
         members = np.flatnonzero(places[self.parents] >= 0)
-        sums = np.zeros((len(groups), *shared_loadings(self._parts, members[:1]).shape[1:]))
+        sums = np.zeros((len(groups), *self._parts.loadings(members[:1]).shape[1:]))
         for batch in batches(len(members), sums[0].size):
             own = members[batch]
-            np.add.at(sums, places[self.parents[own]], shared_loadings(self._parts, own))
+            np.add.at(sums, places[self.parents[own]], self._parts.loadings(own))
         return sums
 
     def pairing(self, population: bool) -> Pairing | None:
