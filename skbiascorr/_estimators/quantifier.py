@@ -42,7 +42,8 @@ default="auto"
         The classes, in the order wanted. An output that is left out, such as "unsure", is treated
         as an output only. By default, the sorted labels of `y`.
     shrinkage : float or "auto", default=0.0
-        The weight given to the uncorrected counts, which trades bias for variance.
+        The weight given to the uncorrected counts, which trades bias for variance. An interval is
+        the unshrunk one, stretched if need be to hold the shrunk estimate.
     n_jobs : int, default=None
         How many folds to train at once. It does not change the result.
     random_state : int, RandomState instance or None, default=None

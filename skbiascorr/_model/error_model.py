@@ -91,7 +91,8 @@ class ErrorModel(Versioned):
             class mix, and reclassification for one from the target.
         shrinkage : float or "auto"
             The weight on the uncorrected counts, from 0 to 1. "auto" minimises the estimated
-            squared error. Intervals, changes and trends are not shrunk.
+            squared error. An interval is the unshrunk one, stretched if need be to hold the shrunk
+            estimate. Changes, trends and audits are not shrunk.
         sample_weight : array-like of shape (n_items,), optional
             Sampling weights: how many items each test item stands for, on any scale.
         strata : array-like of shape (n_items,), optional
@@ -414,6 +415,7 @@ class ErrorModel(Versioned):
 
     @property
     def test_set(self) -> str:
+        """How the test set was collected: "separate" or "from_target"."""
         return "from_target" if self._settings.from_target else "separate"
 
     @property
