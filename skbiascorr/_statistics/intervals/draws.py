@@ -53,7 +53,7 @@ def draw_sizes(
             if priors is None:
                 above = _lognormal(estimate.sizes[own] - least, errors.variance, normals)
             else:
-                limits = np.clip([guarded.limits(z) for z in posterior.LEVELS], least, most)
+                limits = np.clip([guarded.about_estimate(z) for z in posterior.LEVELS], least, most)
                 above = posterior.quantiles(limits, pilot[own], units, priors, ndtr(normals), rng)
                 above -= least
             sizes[rows] = least + _with_total(above, spreads, rest)
