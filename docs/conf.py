@@ -1,4 +1,4 @@
-"""Sphinx's settings. Build with `python -m sphinx -W docs build/manual`."""
+"""Sphinx's settings. Build with `python -m sphinx -EW docs build/manual`."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ templates_path = exclude_patterns = ["_templates"]
 html_theme = "furo"
 html_title = f"{project} {release}"
 html_show_copyright = False
+smartquotes = False  # the docstrings quote values, which readers copy
 
 myst_heading_anchors = 4  # as GitHub spells them, so that one link serves both
 default_role = "py:obj"  # a name in backticks becomes a link, if the reference has it
@@ -57,5 +58,4 @@ def hide_private_signature(app, what, name, value, options, signature, returns):
 
 def setup(app):
     app.connect("source-read", add_navigation)
-    app.connect("env-get-outdated", lambda *_: ["index"])  # as a page may have been added
     app.connect("autodoc-process-signature", hide_private_signature)
