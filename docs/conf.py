@@ -1,12 +1,13 @@
 """Sphinx's settings. Build with `python -m sphinx -EW docs build/manual`."""
 
+import re
 from pathlib import Path
 
 import skbiascorr
 
 project = "skbiascorr"
 release = skbiascorr.__version__
-extensions = ["myst_parser", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autosummary"]
 templates_path = exclude_patterns = ["_templates"]
 html_theme = "furo"
 html_title = f"{project} {release}"
@@ -18,8 +19,7 @@ default_role = "py:obj"  # a name in backticks becomes a link, if the reference 
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autosummary_ignore_module_all = False
-napoleon_use_ivar = True
-napoleon_use_param = napoleon_use_rtype = False  # types are prose, not links
+numpydoc_show_class_members = False
 
 # The sidebar. A page that is not named here is listed where its folder's "*" stands.
 NAVIGATION = {
@@ -53,7 +53,7 @@ def add_navigation(app, name, source):
 
 def hide_private_signature(app, what, name, value, options, signature, returns):
     """Results and error models come from other calls, so their constructors are not shown."""
-    return ("", None) if what == "class" and (signature or "").startswith("(_") else None
+    return ("", None) if what == "class" and re.search(r"[( ]_", signature or "") else None
 
 
 def setup(app):
