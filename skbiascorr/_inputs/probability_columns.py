@@ -34,17 +34,16 @@ class Columns:
 
         `values` are the table's, and `truth` is each row's position in `true`, or -1.
         """
-        n_columns = values.shape[1]
+        n_columns, stated = values.shape[1], -1 if columns is None else 1
         if n_columns == 1 and columns is not None and len(columns) == 1:
-            pair = factorize(true if labels is None else labels, "y_true")[0]
-            lone = encode(list(columns), pair, "columns", "a class")[0]
-            columns = [*np.delete(pair, lone), pair[lone]]
+            pair = factorize(true, "y_true")[0] if labels is None else as_labels(list(labels))
+            columns, stated = pair, int(encode(list(columns), pair, "columns", "a class")[0])
         if columns is None and labels is None and len(true) == 1 and n_columns <= 2:
             pair = with_alternative(true)
             if pair.tolist() == [0, 1]:
                 labels = pair
             elif n_columns == 1:
-                columns = pair[::-1]
+                columns, stated = pair[::-1], 1
         given = labels if columns is None else columns
         order = factorize(true, "y_true")[0] if given is None else as_labels(list(given))
         titles = None if n_columns == 1 else column_labels(table, order)
@@ -69,7 +68,7 @@ class Columns:
                 f"probabilities has {n_columns} columns for the labels {show(order.tolist())}. "
                 "Name each column's class once, with columns= or as the columns of a frame."
             )
-        lone = _named_after(table, order, -1 if columns is None else 1) if n_columns == 1 else 1
+        lone = _named_after(table, order, stated) if n_columns == 1 else 1
         if lone < 0:
             sides = np.append(positions(true, order), -1)[truth]
             is_customary = labels is not None or order.tolist() in ([0, 1], [-1, 1])

@@ -48,6 +48,7 @@ class Contrast(Versioned):
 
     @property
     def standard_errors(self) -> Any:
+        """Of the estimates. Unlike the intervals, they ignore errors that were never seen."""
         return self._shaped([own.errors.standard_error for own in self._coefficients])
 
     @property

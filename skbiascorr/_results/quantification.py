@@ -73,6 +73,7 @@ class Quantification(Versioned):
 
     @property
     def classes(self) -> Labels:
+        """The true classes, which arrays follow."""
         return self._classes.copy()
 
     @property

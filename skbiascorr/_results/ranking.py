@@ -46,6 +46,7 @@ class Ranking(Versioned):
 
     @property
     def index(self) -> Labels:
+        """The keys of the groups, which arrays follow."""
         return self._groups.index.copy()
 
     @property

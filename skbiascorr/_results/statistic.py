@@ -57,6 +57,7 @@ class Statistic(Versioned):
 
     @property
     def estimate(self) -> Any:
+        """One number, or one for each group."""
         return self._estimates[self._rows].copy()
 
     @property

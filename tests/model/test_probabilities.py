@@ -153,3 +153,13 @@ def test_what_is_no_probability_is_explained(spoilt, message):
 def test_a_model_from_labels_points_to_from_probabilities():
     with pytest.raises(ValueError, match="from_probabilities"):
         ErrorModel.from_predictions(Y, Y).quantify(TARGET)
+
+
+@pytest.mark.parametrize("scored", [0, 1])
+def test_naming_a_lone_column_leaves_an_array_in_the_order_of_the_classes(scored):
+    rng, names = np.random.default_rng(0), np.array(["fox", "other"])
+    classes = np.repeat([0, 1], [50, 150])
+    both = rng.dirichlet([1, 1], 200) / 2 + np.eye(2)[classes] / 2
+    model = ErrorModel.from_probabilities(names[classes], both[:, scored], columns=[names[scored]])
+    for outputs in both, both[:, scored]:
+        np.testing.assert_allclose(model.quantify(outputs).output_counts, [50, 150])

@@ -91,8 +91,8 @@ def fit_steps(
     steps -= steps[np.searchsorted(scale.lines, scale.lines)]
 
     tabulate = partial(_tabulate, scale, steps, ramp)
-    (_, ramped, weights), (seen, own, _) = target.add_up(tabulate), tabulate(labelled)
-    levels = _levels(seen, np.maximum(ramped, own), scale.n_lines)
+    (_, ramped, weights), (drawn, own, _) = target.add_up(tabulate), tabulate(labelled)
+    levels = _levels(drawn, np.maximum(ramped, own), scale.n_lines)
     return gain, Steps(scale, steps, levels, (weights * (levels == 0)).sum(axis=3))
 
 

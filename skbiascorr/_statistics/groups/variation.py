@@ -12,7 +12,7 @@ def shown_correlation(sample: LabelledSample) -> float:
     """The correlation of errors within a group, less one standard error, and at least 0.
 
     It compares each group's outputs with those that its true classes give at the common rates. The
-    excess of their squared gaps over the binomial variance is Kleinman's (1973) moment estimator.
+    correlation is what makes the squared gaps exceed their binomial variance.
     """
     assert sample.keys is not None
     (n_classes, n_outputs), counts = sample.shape, sample.effective_counts
@@ -28,6 +28,5 @@ def shown_correlation(sample: LabelledSample) -> float:
     weights = pairs / (binomial + _SPARSE_VARIANCE) ** 2
     # A group's gaps sum to zero, so they are worth one output fewer.
     noise = (weights**2 * (2 * binomial**2 + binomial)).sum() * n_outputs / (n_outputs - 1)
-    return float(
-        np.clip(ratio((weights * excess).sum() - np.sqrt(noise), (weights * pairs).sum()), 0, 1)
-    )
+    least = (weights * excess).sum() - np.sqrt(noise)
+    return float(np.clip(ratio(least, (weights * pairs).sum()), 0, 1))

@@ -86,7 +86,7 @@ class Merged(Estimate):
         return self.fine
 
     @cached_property
-    def self.unborrowed -> Estimate:
+    def unborrowed(self) -> Estimate:
         fine = self.fine.unborrowed
         return self if fine is self.fine else Merged(fine, self.classes, self.outputs)
 

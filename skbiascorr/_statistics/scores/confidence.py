@@ -47,7 +47,8 @@ def typical_scale(scores: Floats, shape: tuple[int, int]) -> ConfidenceScale:
     """For a classifier of (classes, outputs) of which only some scores are known."""
     values, counts = np.unique(scores[~np.isnan(scores)], return_counts=True)
     quantiles = ndtri((counts.cumsum() - counts / 2) / counts.sum())
-    kept = np.unique(np.searchsorted(quantiles, np.linspace(*quantiles[[0, -1]], _MOST_KNOTS)))
+    evenly = np.linspace(quantiles[0], quantiles[-1], _MOST_KNOTS)
+    kept = np.unique(np.searchsorted(quantiles, evenly))
     intercepts = np.full(shape[1], _TYPICAL_LOG_ODDS)
     errors = _error_shares(np.zeros(shape))
     return ConfidenceScale(values[kept], quantiles[kept], _TYPICAL_SLOPE, intercepts, errors)
