@@ -2,7 +2,7 @@
 
     python benchmarks/audits.py --data DIR
 
-A case is one classifier, variant and budget. Ratios are geometric means over cases. The peers'
+A case is one classifier, variant and budget. The peers'
 errors are kept under `.cache/`, as is each case's row of the results. glide-py needs Python 3.12
 or later, and `--peers-only` from such a Python fills the cache for any other.
 """
@@ -106,12 +106,15 @@ def report(results: pd.DataFrame) -> None:
     ours = [name for name in OURS if name in squared]
     usual = squared.drop("confidently wrong", level="variant")
 
-    def gains(peer: str, level: str) -> pd.DataFrame:
-        return usual[ours].rdiv(usual[peer], axis=0).groupby(level).agg(geometric_mean)
+    def gains(peer: str, kinds) -> pd.DataFrame:
+        ratios = usual[ours].rdiv(usual[peer], axis=0).groupby(kinds)
+        return ratios.agg(lambda own: f"{geometric_mean(own):.2f} ({own.median():.2f})")
 
     table = pd.concat({peer: gains(peer, "part") for peer in PEERS}, names=["peer"])
-    show_table("A peer's squared error over ours", table)
-    table = pd.concat([gains("PPI++", level) for level in ("variant", "budget")])
+    show_table("A peer's squared error over ours: geometric mean (median)", table)
+    has_groups = usual.index.get_level_values("source").str.endswith(".groups")
+    sources = np.where(has_groups, "test set from other groups", "test set like the target")
+    table = pd.concat([gains("PPI++", kinds) for kinds in ("variant", "budget", sources)])
     show_table("PPI++'s squared error over ours, by kind of case", table.rename_axis("cases"))
 
     by_source = results.pivot_table(["score", "coverage"], CASE, "method")
