@@ -22,7 +22,7 @@ _REHEARSED_ITEMS = 3_000_000  # likewise, to bound the time
 _MOST_REHEARSALS = 16
 _FIRST_TRY = 300
 _MOST_TRIES = 8
-_CLOSE_ENOUGH = 0.05
+_CLOSE_ENOUGH = 0.02  # finer than the rehearsals' own noise
 # A width grows as this power of 1 / labels: 0.5 by its variance, and 1 by its unseen errors.
 _WIDTH_POWER = 0.6
 
@@ -136,16 +136,15 @@ def _labels_for(width: float, width_after: Callable[[int], float], n_done: int, 
     if width_after(0) <= width:
         return 0
     too_few, enough, n_items = 0, n_open, min(_FIRST_TRY, -(-n_open // 2))
-    aim = (1 - _CLOSE_ENOUGH / 2) * width
     for _ in range(_MOST_TRIES):
         found = width_after(n_items)
-        if (1 - _CLOSE_ENOUGH) * width <= found <= width:
+        if abs(found - width) <= _CLOSE_ENOUGH * width:
             return n_items
         too_few, enough = (n_items, enough) if found > width else (too_few, n_items)
         if enough - too_few <= 1:
             break
         floor = 1 / (n_done + n_open)
-        spread = (1 / (n_done + n_items) - floor) * (aim / max(found, 1e-9)) ** (1 / _WIDTH_POWER)
+        spread = (1 / (n_done + n_items) - floor) * (width / max(found, 1e-9)) ** (1 / _WIDTH_POWER)
         n_items = round(1 / (spread + floor)) - n_done
         if not too_few < n_items < enough:
             n_items = (too_few + enough) // 2

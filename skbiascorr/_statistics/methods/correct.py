@@ -160,7 +160,10 @@ def _with_keys(
         return estimate
     chance = expit(log_odds)
     # Very different mixes favour this side even where the labels show that error rates differ too.
-    variation = max(TYPICAL_CORRELATION * (1 - chance), shown_correlation(sample))
+    # A new group's limits then allow for that, and a labelled group leans on its own labels.
+    shown = shown_correlation(sample)
+    has_new_groups = grouped.matches is None or bool((grouped.matches < 0).any())
+    variation = max(TYPICAL_CORRELATION * (1 - chance), shown * has_new_groups)
     inverted = _apply(method, sample, grouped, settings, variation)
     # The wrong choice costs more where the other method is the far more precise one.
     is_worse = chance * _squared_widths(mixed) <= (1 - chance) * _squared_widths(inverted)
@@ -171,7 +174,9 @@ def _with_keys(
     doubt = contrast_doubt = np.maximum(_doubt(inverted, together=True), is_worse)
     shortfall = _shortfall(inverted, target, together=True) * (not is_worse)
     if target.matches is not None:
-        doubt, shortfall = np.maximum(doubt, is_odd), shortfall * (target.matches < 0)[:, None]
+        leaning = min(shown / TYPICAL_CORRELATION, 1) * (target.matches >= 0)
+        doubt = np.maximum(doubt, np.maximum(is_odd, leaning))
+        shortfall = shortfall * (target.matches < 0)[:, None]
         contrast_doubt = np.maximum(doubt, target.matches >= 0)
     hedged = Hedged(inverted, estimate, doubt, contrast_doubt, True, shortfall)
     hedged.assumption = "keys" if is_worse else "keys, same rates"
