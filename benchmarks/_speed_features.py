@@ -87,6 +87,9 @@ def list_features(n_classes: int) -> Iterator[tuple[str, Callable[[int], Callabl
     fieller = methodcaller("confidence_intervals", method="fieller")
     yield feature("ErrorModel, labels, fieller (2 classes)", _answer, False, fieller, n_classes=2)
     yield feature("ErrorModel, plan_labels", _plan)
+    yield feature("ErrorModel, confidence=", _with_confidence)
+    yield feature("Result, select_audit", _of_probabilities, methodcaller("select_audit", 200))
+    yield feature("Result, plan_audit", _of_probabilities, methodcaller("plan_audit", budget=200))
     yield feature("ErrorModel, pickling", _pickle)
     yield feature("select_audit", lambda p: partial(select_audit, p.target.predicted, 200))
 
@@ -169,6 +172,17 @@ def _natural_groups(problem: Problem, is_soft: bool, is_audit: bool) -> Callable
     keys = 10 * (problem.test.y == problem.test.predicted) + np.arange(len(problem.test.y)) % 15
     model = problem.model(is_soft, by=-1 - keys % 20)
     return lambda: model.quantify(outputs, by=by).confidence_intervals()
+
+
+def _with_confidence(problem: Problem) -> Callable:
+    test, target = problem.test, problem.target
+    scores = test.probabilities.max(axis=1)
+    model = ErrorModel.from_predictions(test.y, test.predicted, confidence=scores)
+    return partial(model.quantify, target.predicted, confidence=target.probabilities.max(axis=1))
+
+
+def _of_probabilities(problem: Problem, ask: Callable) -> Callable:
+    return partial(ask, problem.model(probabilities=True).quantify(problem.target.probabilities))
 
 
 def _plan(problem: Problem) -> Callable:
