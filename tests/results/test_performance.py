@@ -13,7 +13,7 @@ RATES = np.array([[0.8, 0.15, 0.05], [0.1, 0.85, 0.05], [0.1, 0.1, 0.8]])
 
 
 def true_metrics(classes, outputs):
-    scores = precision_recall_fscore_support(classes, outputs)[:3]
+    scores = precision_recall_fscore_support(classes, outputs, average=None)[:3]
     return dict(zip(METRICS, [*scores, accuracy_score(classes, outputs)], strict=True))
 
 

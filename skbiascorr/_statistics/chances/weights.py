@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, ratio
+from ..arrays import Flags, Floats, ratio
 from ..samples import LabelledSample
 from ..target import Items, Target
 from .ramp import FLAT, Ramp, fit_ramp
 from .steps import FEWEST_LABELS, LEAST_DEVIANCE, Steps, fit_steps
 
 _RAMP_COST = 5.0  # in deviance; even chances exceed it in about one sample of twenty
+_NEARLY_ALL = 0.9  # of a cell's items; its chances are then all near 1, and would flatten the fit
 _THIN_CELL = 4  # effective labels, below which a cell's own weighted mean is biased
 _MOST_DEVIATIONS = 3
 
@@ -19,15 +20,21 @@ _MOST_DEVIATIONS = 3
 class Chances(NamedTuple):
     """Of a label, relative to that of other items in the same cell."""
 
+    is_full: Flags  # (groups, strata, outputs): labelled so fully that no chance stands out
     ramp: Ramp = FLAT
     steps: Steps | None = None
 
     def __call__(self, items: Items) -> Floats:
-        return self.ramp(items) * (1 if self.steps is None else self.steps(items))
+        chances = self.ramp(items) * (1 if self.steps is None else self.steps(items))
+        return np.where(self.is_full.flat[items.cells], 1.0, chances)
 
 
 def read_chances(labelled: Items, target: Target) -> Chances | None:
     """None if the scores show no sign of unequal chances."""
+    items = target.tally.items
+    labels = np.bincount(labelled.cells, minlength=items.size).reshape(items.shape)
+    is_full = labels > _NEARLY_ALL * items
+    labelled = labelled.select(np.flatnonzero(~is_full.flat[labelled.cells]))
     if labelled.scores is None or len(labelled.outputs) < FEWEST_LABELS:
         return None
     # The labels of one cluster have like scores, and may have been drawn as one.
@@ -38,15 +45,15 @@ def read_chances(labelled: Items, target: Target) -> Chances | None:
     gain, steps = fit_steps(labelled, target, FLAT, together)
     deviance, ramp = fit_ramp(labelled, target)
     if deviance / together - _RAMP_COST > gain:
-        return Chances(ramp, fit_steps(labelled, target, ramp, together)[1])
-    return None if steps is None else Chances(FLAT, steps)
+        return Chances(is_full, ramp, fit_steps(labelled, target, ramp, together)[1])
+    return None if steps is None else Chances(is_full, FLAT, steps)
 
 
 def weigh_by_chances(sample: LabelledSample, labelled: Items, target: Target) -> LabelledSample:
     """Give a sample of the target its `expansion`. `labelled` holds the same rows as items."""
     if (chances := read_chances(labelled, target)) is None:
         return sample
-    left_out = None if chances.steps is None else chances.steps.left_out
+    left_out = None if chances.steps is None else chances.steps.left_out * ~chances.is_full
     return replace(sample, expansion=1 / chances(labelled), left_out=left_out)
 
 
@@ -78,7 +85,8 @@ def ignored_groups(labelled: Items, target: Target) -> bool:
     if labelled.expansion is not None:
         return is_thin(labelled.expansion)
     whole, drawn = target.pooled(n_strata), labelled.pooled(n_strata)
-    (items,), relative = whole.folds, read_chances(drawn, whole) or Chances()
+    (items,), relative = whole.folds, read_chances(drawn, whole)
+    relative = relative or Chances(np.zeros(whole.tally.items.shape, bool))
     levels, cells = relative(items), items.cells
     labels = np.bincount(drawn.cells, minlength=cells.max(initial=-1) + 1)
     rates = ratio(labels, np.bincount(cells, levels))

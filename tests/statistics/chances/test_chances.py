@@ -6,6 +6,7 @@ from scipy.special import expit, logit
 from simulated_items import audit_column, classify, covers
 
 from skbiascorr import ErrorModel, quantify_audited
+from skbiascorr._statistics.chances.doubt import doubt
 from skbiascorr._statistics.chances.weights import read_chances
 from skbiascorr._statistics.target import InMemoryItems, Items, Target
 
@@ -75,6 +76,19 @@ def test_a_simple_random_sample_is_seldom_given_weights():
     target = Target.of_items(InMemoryItems([items]))
     drawn = (items.select(rng.choice(3000, 200, replace=False)) for _ in range(200))
     assert np.mean([read_chances(labelled, target) is not None for labelled in drawn]) < 0.15
+
+
+def test_an_output_that_is_labelled_in_full_leaves_the_others_chances_alone():
+    rng = np.random.default_rng(0)
+    positive = np.r_[rng.beta(0.2, 8, 3000), rng.uniform(0.5, 1, 300)]
+    items = Items((1, 1, 2), np.repeat([0, 1], [3000, 300]), np.c_[1 - positive, positive])
+    is_drawn = rng.random(3300) < np.clip(2 * doubt(items.scores), 0.1, 1)
+    target, found = Target.of_items(InMemoryItems([items])), []
+    for of_second in (False, True):
+        rows = np.flatnonzero(np.where(items.outputs == 1, of_second, is_drawn))
+        found.append(read_chances(items.select(rows), target)(items)[:3000])
+    assert found[0].max() > 5 * found[0].min()
+    assert_allclose(*found)
 
 
 def test_items_that_had_no_chance_could_be_of_any_class():

@@ -27,7 +27,7 @@ def test_with_many_labels_the_chance_of_being_right_is_a_logistic_regressions():
     classes, outputs, scores = judged(np.random.default_rng(0), [3000, 1000, 500])
     scale = learn_scale(typical_scale(scores, (3, 3)), classes, outputs, scores)
     X = np.column_stack([np.eye(3)[outputs], scale.normal(scores)])
-    expected = LogisticRegression(C=1e6).fit(X, classes == outputs).predict_proba(X)[:, 1]
+    expected = LogisticRegression().fit(X, classes == outputs).predict_proba(X)[:, 1]
     found = scale(outputs, scores)
     assert_allclose(found[np.arange(len(X)), outputs], expected, atol=0.01)
     assert_allclose(found.sum(axis=1), 1)
