@@ -85,10 +85,6 @@ def show(title: str, rows: list[dict]) -> pd.DataFrame:
     return table
 
 
-def verdict(target: str, is_met: bool) -> None:
-    print(f"\n{'Met' if is_met else 'NOT MET'}: {target}")
-
-
 def data_folder(description: str | None) -> Path:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, required=True)

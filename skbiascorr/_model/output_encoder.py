@@ -79,11 +79,11 @@ class OutputEncoder:
         probabilities = self.layout.arrange(
             outputs, check_probabilities(outputs, "outputs"), "outputs"
         )
-        codes, confidence = self.decide(probabilities)
+        codes, top = self.decide(probabilities)
         if y_pred is not None:
             predicted = encode(y_pred, self.outputs, "y_pred", "an output")
             check_length(predicted, len(codes), "y_pred")
-            if not (self.had_y_pred or self.is_argmax(predicted, probabilities, confidence)):
+            if not (self.had_y_pred or self.is_argmax(predicted, probabilities, top)):
                 raise ValueError(
                     "y_pred is not always the most probable label, as it was in the test set. "
                     "Build the model with the test set's y_pred, from the same decision rule."
@@ -94,7 +94,7 @@ class OutputEncoder:
                 "The test set's y_pred was not always the most probable label, so pass the "
                 "target's y_pred as well."
             )
-        return self._scored(codes, probabilities, confidence, scores)
+        return self._scored(codes, probabilities, top, scores)
 
     def _scored(
         self, codes: Indices, probabilities: Floats, top: Floats, kind: str | None

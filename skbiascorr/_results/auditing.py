@@ -9,7 +9,7 @@ import numpy as np
 
 from .._inputs.goals import Goal
 from .._inputs.groups import Groups
-from .._inputs.labels import Labels, show
+from .._inputs.labels import Labels
 from .._statistics.arrays import Floats, Indices
 from .._statistics.labelling.audit_forecast import NextAudit
 from .._statistics.methods.correct import Settings
@@ -35,9 +35,7 @@ class AuditPlan(LabellingPlan):
             format_width(w, self.relative, False) for w in (self.current_width, self.width)
         )
         width += " of its class's size" if self.relative else ""
-        widest = f"the widest {100 * self.confidence_level:g}% interval"
-        if self.classes is not None:
-            widest += f" of {show(self.classes.tolist())}"
+        widest = self._widest
         is_audited = self.current.any()
         if not self.total:
             return [f"With no more labels, {widest} is {width}."] if is_audited else []

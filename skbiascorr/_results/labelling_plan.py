@@ -128,15 +128,18 @@ class LabellingPlan(Versioned):
             columns["expected size"] = formatting.format_numbers(sizes.flat[rows], sizes.max())
         return formatting.Table(columns, n_keys, self.additional.size, self._notes())
 
+    @property
+    def _widest(self) -> str:
+        of = "" if self.classes is None else f" of {show(self.classes.tolist())}"
+        return f"the widest {100 * self.confidence_level:g}% interval{of}"
+
     def _notes(self) -> list[str]:
         now, width, narrowest = (
             format_width(value, self.relative, self.areas)
             for value in (self.current_width, self.width, self.narrowest_width)
         )
         width += " of its class's size" if self.relative else "" if self.areas else " items"
-        widest = f"the widest {100 * self.confidence_level:g}% interval"
-        if self.classes is not None:
-            widest += f" of {show(self.classes.tolist())}"
+        widest = self._widest
         work, limit = f"{self.total:,} more items", "test set takes"
         if self.additional_groups is not None:
             widest, limit = f"{widest} in a new group", "number of such groups is expected to take"

@@ -16,7 +16,7 @@ from ..target import Items, Sums, Target
 from .doubt import confidence, doubt_of
 from .ramp import Ramp
 
-LEAST_DEVIANCE = 12.0  # of a step on one line; even chances exceed it in one sample of twenty
+LEAST_DEVIANCE = 12.0  # of a step on one line; even chances seldom exceed it
 FEWEST_LABELS = 5  # on a step's higher side, as a few are often close together by chance
 _PIECE_LABELS, _MOST_PIECES = 10, 4
 _FITTING_ROUNDS = 20

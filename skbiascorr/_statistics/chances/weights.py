@@ -11,7 +11,7 @@ from ..target import Items, Target
 from .ramp import FLAT, Ramp, fit_ramp
 from .steps import FEWEST_LABELS, LEAST_DEVIANCE, Steps, fit_steps
 
-_RAMP_COST = 5.0  # in deviance; even chances exceed it in about one sample of twenty
+_RAMP_COST = 5.0  # in deviance; it pays for the ramp's two bounds
 _NEARLY_ALL = 0.9  # of a cell's items; its chances are then all near 1, and would flatten the fit
 _THIN_CELL = 4  # effective labels, below which a cell's own weighted mean is biased
 _MOST_DEVIATIONS = 3
@@ -31,11 +31,13 @@ class Chances(NamedTuple):
 
 def read_chances(labelled: Items, target: Target) -> Chances | None:
     """None if the scores show no sign of unequal chances."""
+    if labelled.scores is None:
+        return None
     items = target.tally.items
     labels = np.bincount(labelled.cells, minlength=items.size).reshape(items.shape)
     is_full = labels > _NEARLY_ALL * items
     labelled = labelled.select(np.flatnonzero(~is_full.flat[labelled.cells]))
-    if labelled.scores is None or len(labelled.outputs) < FEWEST_LABELS:
+    if len(labelled.outputs) < FEWEST_LABELS:
         return None
     # The labels of one cluster have like scores, and may have been drawn as one.
     together = 1.0

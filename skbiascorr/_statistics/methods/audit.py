@@ -79,7 +79,7 @@ def audit(target: Target, unaudited: Estimate, pool_groups: bool, is_informed: b
 def _combined(audited: Estimate, unaudited: Estimate) -> Floats:
     """Weigh the two by their precision, and the test set far less as they differ beyond chance.
 
-    No size moves by more than 0.81 of the audit's standard error.
+    No size moves by more than 0.81 of the audit's standard error, counting half an unseen error.
     """
     errors, gaps = audited.linear(), unaudited.sizes - audited.sizes
     own = errors.standard_error**2 + _UNSEEN_ERRORS * errors.unseen.max(axis=0) ** 2

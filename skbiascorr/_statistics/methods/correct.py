@@ -93,11 +93,13 @@ def _with_audit(
     own = np.bincount(test_set.classes * np.intp(n_outputs) + test_set.outputs, test_set.counts)
     is_informed = settings.has_test_set and not np.array_equal(cells, own)
 
-    unaudited = correct(test_set, unlabelled, settings)
+    unaudited = correct(test_set, unlabelled, settings, pooled)
     pools = settings.pool_groups and n_groups > 1 and not pooled
-    target = with_scores(grouped, unaudited if is_informed and not pools else None)
+    guide = None
+    if is_informed and not pools and labelled.raw_scores is not None:
+        guide = correct(test_set, unlabelled, settings) if pooled else unaudited
+    target = with_scores(grouped, guide)
     if pooled:  # the groups may have been audited at different rates, so they become strata
-        unaudited = correct(test_set, unlabelled, settings, pooled)
         as_one = n_groups > 1 and ignored_groups(labelled_items(target), target)
         target = target.pooled(n_strata if as_one else n_groups * n_strata)
     estimate = audit(target, unaudited, pools, is_informed)
