@@ -1,0 +1,1 @@
+"""The test of whether a classifier's errors have changed."""

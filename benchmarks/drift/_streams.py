@@ -1,0 +1,50 @@
+"""Data sets in time order: train and test on the first third, then cut the rest into windows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+from benchmarks.shared.pools import CACHE, CLASSIFIERS
+
+WINDOW = 1_500
+
+
+class Stream(NamedTuple):
+    data_set: str
+    classifier: str
+    test_classes: np.ndarray
+    test_probabilities: np.ndarray
+    classes: np.ndarray
+    probabilities: np.ndarray
+
+    @property
+    def windows(self) -> np.ndarray:
+        return np.arange(len(self.classes)) // WINDOW
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return pd.crosstab(self.windows, self.classes).to_numpy()
+
+
+def load_streams(data: Path) -> Iterator[Stream]:
+    for data_set, classifier in product(("bank", "electricity"), CLASSIFIERS["main"]):
+        path = CACHE / "streams" / f"{data_set}.{classifier}.npz"
+        if not path.exists():
+            table = pd.read_csv(data / "tabular" / f"{data_set}.csv.gz", dtype={"label": str})
+            y, X = pd.factorize(table.pop("label"), sort=True)[0], table.to_numpy(float)
+            start = len(y) // 3
+            later = slice(start, len(y) - (len(y) - start) % WINDOW)
+            train, test = train_test_split(
+                np.arange(start), test_size=0.5, stratify=y[:start], random_state=0
+            )
+            classify = CLASSIFIERS["main"][classifier]().fit(X[train], y[train]).predict_proba
+            path.parent.mkdir(parents=True, exist_ok=True)
+            np.savez(path, y[test], classify(X[test]), y[later], classify(X[later]))
+        yield Stream(data_set, classifier, *np.load(path).values())

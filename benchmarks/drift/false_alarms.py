@@ -1,0 +1,69 @@
+"""Measure what the drift test costs where only the class mix changes.
+
+python -m benchmarks.drift.false_alarms --data DIR
+"""
+
+from __future__ import annotations
+
+import warnings
+from itertools import product
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+
+from benchmarks.shared.pools import TEST_ITEMS_PER_CLASS, Pool, draw, load_pools
+from benchmarks.shared.simulated import data_folder, show
+from skbiascorr import ErrorModel
+from skbiascorr.evaluation import interval_score
+
+REPEATS, FRESH_REPEATS = range(25), range(25, 425)
+
+
+def run_case(pool: Pool, items_per_class: int, repeats: range) -> dict:
+    pvalues, scores = [], []
+    for repeat in repeats:
+        test, targets = draw(pool, items_per_class, repeat)
+        model = ErrorModel.from_probabilities(pool.classes[test], pool.probabilities[test])
+        outputs = pool.probabilities[np.concatenate([target.rows for target in targets])]
+        by = np.repeat(np.arange(len(targets)), [len(target.rows) for target in targets])
+        truth = np.array([target.class_sizes / len(target.rows) for target in targets])
+        result = unwidened = model.quantify(outputs, by=by, same_error_rates=True)
+        if (result.drift_pvalue < 0.05).any():
+            # No option turns the widening off, so the comparison takes away the doubt.
+            with patch("skbiascorr._statistics.methods.correct._doubt", return_value=np.zeros(1)):
+                unwidened = model.quantify(outputs, by=by, same_error_rates=True)
+        pvalues.append(result.drift_pvalue)
+        intervals = (each.confidence_intervals(of="proportions") for each in (result, unwidened))
+        scores.append([interval_score(truth, each) for each in intervals])
+    return {
+        "case": pool.name,
+        "classes": pool.n_classes,
+        "test items a class": items_per_class,
+        "alarms": np.mean(np.array(pvalues) < 0.05),
+        "widened": np.mean(np.array(pvalues) < 0.01),
+        "score ratio": np.divide(*np.sum(scores, axis=0)),
+    }
+
+
+def main() -> None:
+    pools = load_pools(data_folder(__doc__), families=["main"])
+    settings = list(product(pools, TEST_ITEMS_PER_CLASS))
+    warnings.simplefilter("ignore", UserWarning)
+    cases = pd.DataFrame([run_case(*setting, REPEATS) for setting in settings])
+    bands = pd.cut(cases["classes"], [1, 2, 5, 10, 26], labels=["2", "3-5", "6-10", "11-26"])
+    table = cases.groupby([bands, "test items a class"], observed=True).agg(
+        cases=("case", "size"),
+        alarms=("alarms", "mean"),
+        widened=("widened", "mean"),
+        **{"score ratio": ("score ratio", gmean)},
+    )
+    show("Only the class mix changes", table.reset_index().to_dict("records"))
+    # The worst of many noisy rates is partly luck, so those cases are measured afresh.
+    worst = [run_case(*settings[i], FRESH_REPEATS) for i in cases.nlargest(5, "alarms").index]
+    show("The cases with most alarms, on fresh draws", worst)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Choosing among classifiers, and cross-fitting them."""

@@ -1,0 +1,1 @@
+"""Natural groups, such as real sites, weeks and systems."""

@@ -1,0 +1,1 @@
+"""Advice on what to label next, and on what to review."""

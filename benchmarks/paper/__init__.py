@@ -1,0 +1,1 @@
+"""The experiments of Beauxis-Aussalet and Hardman (2017)."""

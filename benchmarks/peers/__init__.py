@@ -1,0 +1,1 @@
+"""The default method beside QuaPy's and mlquantify's."""

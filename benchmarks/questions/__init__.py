@@ -1,0 +1,1 @@
+"""Statistics, changes, trends and ranks that are worked out from a result."""

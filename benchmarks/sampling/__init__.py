@@ -1,0 +1,1 @@
+"""Strata, clusters, weights and other sampling designs."""

@@ -1,0 +1,1 @@
+"""Cases, scores and printing that several benchmarks use."""
