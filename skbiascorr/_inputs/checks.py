@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._statistics.arrays import Floats
+from .._statistics.threads import blocks, map_in_threads
 
 MAX_CLASSES = 5_000
 MAX_CELLS = 100_000_000
@@ -63,6 +64,8 @@ def check_probabilities(values: Any, name: str) -> Floats:
         probabilities = probabilities[:, None]
     if probabilities.ndim != 2:
         raise ValueError(f"{name} must have a row for each item, not shape {probabilities.shape}.")
+    if probabilities.shape[1] > 1 and _are_clean(probabilities):
+        return probabilities
     _check_non_negative(probabilities, name, " If these are logits, apply a softmax first.")
     if probabilities.shape[1] == 1:
         if probabilities.max(initial=0) > 1 + 1e-6:
@@ -72,9 +75,6 @@ def check_probabilities(values: Any, name: str) -> Floats:
             )
         return probabilities
 
-    sums = probabilities @ np.ones(probabilities.shape[1])
-    if sums.min(initial=1) > 1 - 1e-4 and sums.max(initial=1) < 1 + 1e-4:
-        return probabilities
     probabilities = share_remainders(probabilities)
     sums = probabilities.sum(axis=1)
     gaps = np.abs(sums - 1)
@@ -87,6 +87,18 @@ def check_probabilities(values: Any, name: str) -> Floats:
             advice += f" {TAGS_ADVICE}" if probabilities.max() <= 1 else ""
         raise ValueError(f"Row {row} of {name} sums to {sums[row]:g}, not 1. {advice}")
     return probabilities / np.where(gaps < 1e-4, 1, sums)[:, None]
+
+
+def _are_clean(probabilities: Floats) -> bool:
+    """Whether every row sums to 1 and none is negative, which rules out NaN and infinity too."""
+    ones = np.ones(probabilities.shape[1])
+
+    def is_clean(rows: slice) -> bool:
+        if not (own := probabilities[rows]).min(initial=0) >= 0:
+            return False
+        return bool(np.abs(own @ ones - 1).max(initial=0) < 1e-4)
+
+    return all(map_in_threads(is_clean, blocks(*probabilities.shape)))
 
 
 def rounding_slack(n_shares: int) -> float:

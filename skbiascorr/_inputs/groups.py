@@ -40,6 +40,9 @@ class Groups:
         ]
         return np.fromiter(zip(*parts, strict=True), object, len(self))
 
+    def part(self, positions: Indices) -> "Groups":
+        return Groups({name: column[positions] for name, column in self.columns.items()})
+
     def __contains__(self, key: Any) -> bool:
         return self.find(key) is not None
 

@@ -12,11 +12,12 @@ from .._inputs.item_numbers import check_same_scale, read_confidence
 from .._inputs.labels import Labels, encode, positions
 from .._inputs.masks import is_raster
 from .._inputs.probability_columns import Columns
-from .._statistics.arrays import Floats, Indices
+from .._statistics.arrays import Floats, Indices, row_maxima
 from .._statistics.drift import Binning
 from .._statistics.scores.confidence import ConfidenceScale
 from .._statistics.scores.recalibration import Recalibration
 from .._statistics.target import Items
+from .._statistics.threads import blocks, by_blocks
 
 
 @dataclass(frozen=True)
@@ -123,9 +124,14 @@ class OutputEncoder:
     def decide(self, probabilities: Floats) -> tuple[Indices, Floats]:
         """Each item's most probable output, and that probability."""
         assert self.columns is not None
-        best = probabilities.argmax(axis=1)
-        confidence = probabilities[np.arange(len(best)), best]
-        return positions(self.columns, self.outputs)[best], confidence
+        outputs = positions(self.columns, self.outputs)
+
+        def of_block(rows: slice) -> tuple[Indices, Floats]:
+            best, confidence = row_maxima(probabilities[rows])
+            return outputs.take(best), confidence
+
+        codes, confidence = by_blocks(of_block, blocks(*probabilities.shape), len(probabilities))
+        return codes, confidence
 
     def is_argmax(self, codes: Indices, probabilities: Floats, confidence: Floats) -> bool:
         assert self.columns is not None

@@ -142,14 +142,13 @@ def _recalibrated(
     assert encoder.columns is not None
     recalibration = fit_recalibration(
         probabilities,
-        sample.classes.astype(np.intp, copy=False),
+        sample.classes,
         len(encoder.classes),
-        positions(encoder.columns, encoder.classes).astype(np.intp, copy=False),
-        sample.effective_counts.astype(float),
+        positions(encoder.columns, encoder.classes),
+        sample.effective_counts,
     )
     if to_test_mix:
-        biases = recalibration.biases + np.log(recalibration.class_shares)
-        recalibration = replace(recalibration, biases=biases)
+        recalibration = recalibration.shifted(np.log(recalibration.design.class_shares))
     return replace(encoder, recalibration=recalibration)
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from .._inputs.groups import Groups
 from .._inputs.labels import Labels, as_labels
 from .._statistics import intervals
 from .._statistics.arrays import Floats, Indices, ratio
+from .._statistics.by_group import MOST_KEPT
 from .._statistics.intervals.covariance import covariance
 from .._statistics.intervals.draws import draw_sizes
 from .._statistics.intervals.measures import WeightedSizes
@@ -25,6 +27,7 @@ from .._statistics.methods.roll_up import roll_up
 from .._statistics.methods.shrinkage import shrinkage_weights
 from .._statistics.review.merged_labels import relabel_merged
 from .._statistics.review.relabelling import item_probabilities
+from .._statistics.threads import by_blocks
 from .._version import Versioned
 from .auditing import plan_audit, select_audit
 from .by_class import read_merging, read_values
@@ -43,6 +46,30 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _QUANTITIES = ("class_sizes", "proportions", "error_decomposition", "error_rates")
+
+Answer = TypeVar("Answer", bound=Callable[..., Any])
+
+
+def _in_parts(answer: Answer) -> Answer:
+    """Where the groups' tables are large, answer for a few groups at a time."""
+
+    @wraps(answer)
+    def joined(result: "Quantification", **options: Any) -> Any:
+        estimate, positions = result._estimate, result._positions
+        cells = estimate.target.tally.counts[0].size * estimate.sizes.shape[1]
+        length = max(MOST_KEPT // cells, 1)
+        if len(estimate.sizes) <= length:
+            return answer(result, **options)
+        if result._groups is None:
+            return answer(result._part(positions), **options)
+
+        def of_part(groups: slice) -> tuple[Any]:
+            return (answer(result._part(positions[groups]), **options),)
+
+        parts = [slice(start, start + length) for start in range(0, len(positions), length)]
+        return by_blocks(of_part, parts, len(positions), threads=False)[0]
+
+    return cast(Answer, joined)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +129,7 @@ class Quantification(Versioned):
         return ratio(self.class_sizes, self._own(self._estimate.total), np.nan)
 
     @property
+    @_in_parts
     def error_decomposition(self) -> Floats:
         """How many items of each true class got each output, of shape (n_classes, n_outputs)."""
         cells = self._estimate.decomposition[self._positions]
@@ -109,6 +137,7 @@ class Quantification(Versioned):
         return self._shrunk(cells, raw, self._positions)[self._among_positions].copy()
 
     @property
+    @_in_parts
     def error_rates(self) -> Floats:
         """The shares of each true class that get each output, of shape (n_classes, n_outputs).
 
@@ -119,11 +148,13 @@ class Quantification(Versioned):
         return self._own(np.broadcast_to(rates, (n_groups, *rates.shape[1:])))
 
     @property
+    @_in_parts
     def standard_errors(self) -> Floats:
         """Of the class sizes. Unlike the intervals, they ignore errors that were never seen."""
         return self._own(self._estimate.standard_errors)
 
     @property
+    @_in_parts
     def covariance(self) -> Floats:
         """Of the class sizes, of shape (n_classes, n_classes). See `draws` for that of groups."""
         return self._own(covariance(self._estimate, False))
@@ -157,10 +188,12 @@ class Quantification(Versioned):
         return self._own(self._estimate.unconstrained)
 
     @property
+    @_in_parts
     def drift_pvalue(self) -> Any:
         """Small if the outputs fit no mix of the test set's classes; NaN if it cannot be tested."""
         return self._own(self._estimate.drift_pvalues)
 
+    @_in_parts
     def confidence_intervals(
         self,
         *,
@@ -464,9 +497,7 @@ class Quantification(Versioned):
             "class_size": self.class_sizes,
             "low": limits[..., 0],
             "high": limits[..., 1],
-            "standard_error": self._own(
-                self._estimate.linear(population=is_population(scope)).standard_error
-            ),
+            "standard_error": self._scoped_errors(population=is_population(scope)),
             "proportion": self.proportions,
             "drift_pvalue": np.expand_dims(self.drift_pvalue, -1),
         }
@@ -502,6 +533,14 @@ class Quantification(Versioned):
         """This result's part of an array that follows `_positions`."""
         return 0 if self._groups is None else slice(len(self._groups))
 
+    def _part(self, positions: Indices) -> "Quantification":
+        groups = None if self._groups is None else self._groups.part(positions)
+        return replace(self, _estimate=self._estimate.part(positions), _groups=groups, _position=0)
+
+    @_in_parts
+    def _scoped_errors(self, *, population: bool) -> Floats:
+        return self._own(self._estimate.linear(population=population).standard_error)
+
     def _own(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[self._position if self._groups is None else self._rows].copy()
 
@@ -528,7 +567,7 @@ class Quantification(Versioned):
         return describe_method(self._estimate, self._settings, self._rows)
 
     def _table(self) -> Table:
-        return summarise(self, self._groups, self._notes())
+        return summarise(self, self._notes())
 
     def _item_rows(self) -> Indices:
         """The positions of this result's items in the target."""

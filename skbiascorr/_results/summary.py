@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._inputs.groups import Groups
 from .._statistics.arrays import ratio
 from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
@@ -33,14 +32,20 @@ _MOST_NAMED = 5
 _UNKNOWN = "?"
 
 
-def summarise(result: "Quantification", groups: Groups | None, notes: list[str]) -> Table:
-    classes = result.classes
+def summarise(whole: "Quantification", notes: list[str]) -> Table:
+    """Only the groups that are shown are worked out."""
+    classes, every_count = whole.classes, np.atleast_2d(whole.output_counts)
+    n_rows, result = len(every_count) * len(classes), whole
+    group, label = np.divmod(shown_rows(n_rows), len(classes))
+    positions, group = np.unique(group, return_inverse=True)
+    if 0 < len(positions) < len(every_count):
+        result = whole._part(positions)
+    groups, shown = result._groups, (group, label)
     sizes, counts, shares, standard_errors = np.atleast_2d(
         result.class_sizes, result.output_counts, result.proportions, result.standard_errors
     )
     intervals = result.confidence_intervals().reshape(*sizes.shape, 2)
-    shown = group, label = np.divmod(shown_rows(sizes.size), len(classes))
-    scale = counts.sum(axis=1).max(initial=0)
+    scale = every_count.sum(axis=1).max(initial=0)
     is_known = ~result._estimate.confounded[label]
     is_slight = is_known & (np.abs(sizes[shown] - counts[shown]) < standard_errors[shown])
     corrected = np.where(is_known, format_numbers(sizes[shown], scale), _UNKNOWN)
@@ -62,7 +67,7 @@ def summarise(result: "Quantification", groups: Groups | None, notes: list[str])
         notes[0] += f" Drift{'' if np.isnan(pvalue) else ' p-value'}: {format_pvalue(pvalue)}."
     elif not np.isnan(pvalues := result.drift_pvalue).all():
         columns["drift p"] = [format_pvalue(pvalue) for pvalue in pvalues[group]]
-    amounts = counts[:, len(classes) :].sum(axis=0)
+    amounts = every_count[:, len(classes) :].sum(axis=0)
     if others := [str(output) for output in result.outputs[len(classes) :][amounts > 0]]:
         names = ", ".join(others[:_MOST_NAMED])
         if len(others) > _MOST_NAMED:
@@ -79,7 +84,7 @@ def summarise(result: "Quantification", groups: Groups | None, notes: list[str])
         )
     if is_slight.any():
         notes.append("~ The correction is smaller than its standard error.")
-    return Table(columns, 1 + (groups is not None), sizes.size, notes)
+    return Table(columns, 1 + (groups is not None), n_rows, notes)
 
 
 def describe_method(estimate: Estimate, settings: Settings, groups: slice) -> list[str]:

@@ -7,21 +7,26 @@ the inverse of the vector's class means.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Floats, Indices, batches, of_groups, ratio, sum_by
+from .by_group import ByGroup
 from .samples import LabelledSample
+from .solving import Solution, solve
 from .target import Items
+from .threads import blocks, by_blocks
 
 # With probabilities, an unseen error counts in full up to this many other classes, or test items of
 # its class. Beyond both, the scores have had many chances to show one, so it counts for less.
 _FEW_CLASSES = 2
 _FEW_ITEMS = 10
-_MOST_PRODUCTS = 2**25  # which take 270 MB
+_MOST_PRODUCTS = 2**22  # which take 34 MB
 
 
 class Moments(NamedTuple):
@@ -38,19 +43,28 @@ class Features(ABC):
     sample: LabelledSample
 
     @property
-    @abstractmethod
     def rates(self) -> Floats:
+        return self.rates_of(slice(None))
+
+    @abstractmethod
+    def rates_of(self, groups: slice | Indices) -> Floats:
         """The mean vector of each true class, (groups or 1, classes, columns)."""
 
-    @property
-    def labelled_rates(self) -> Floats:
+    def labelled_rates_of(self, groups: slice | Indices) -> Floats:
         """The same by the labels alone, which is noisier but rests on no model."""
-        return self.rates
+        return self.rates_of(groups)
 
     @property
     @abstractmethod
     def cells_per_group(self) -> int:
         """The size of the largest array that `moments` makes for one group."""
+
+    def part(self, groups: Indices) -> "Features":
+        return self
+
+    @abstractmethod
+    def solve(self, sums: Floats, item_size: Floats) -> Solution:
+        """The class sizes whose vectors have these sums."""
 
     @abstractmethod
     def vectors(self, groups: slice | Indices) -> Floats:
@@ -66,7 +80,7 @@ class Features(ABC):
 
     @abstractmethod
     def moments(
-        self, inverse: Floats, class_weights: Floats, groups: Indices, exposure: Floats
+        self, inverse: Floats, class_weights: Floats, groups: slice | Indices, exposure: Floats
     ) -> Moments:
         """For the estimates `sizes @ class_weights.T`. `exposure` is (groups, classes)."""
 
@@ -85,13 +99,15 @@ class OneHot(Features):
 
     sample: LabelledSample
 
-    @property
-    def rates(self) -> Floats:
+    def rates_of(self, groups: slice | Indices) -> Floats:
         return self.sample.rates[None]
 
     @property
     def cells_per_group(self) -> int:
         return self.sample.rates.size
+
+    def solve(self, sums: Floats, item_size: Floats) -> Solution:
+        return solve(self.rates, sums, self.sample.sizes, self.sample.mix, item_size)
 
     def vectors(self, groups: slice | Indices) -> Floats:
         return np.eye(self.sample.shape[1])[None, self.sample.outputs]
@@ -105,7 +121,7 @@ class OneHot(Features):
         return np.maximum(amounts**2 @ self.rates.mT - (amounts @ self.rates.mT) ** 2, 0)
 
     def moments(
-        self, inverse: Floats, class_weights: Floats, groups: Indices, exposure: Floats
+        self, inverse: Floats, class_weights: Floats, groups: slice | Indices, exposure: Floats
     ) -> Moments:
         inverse, rates = of_groups(inverse, groups), self.sample.rates
         amounts = class_weights @ inverse
@@ -117,7 +133,7 @@ class OneHot(Features):
             variances,
             (amounts**2 * amounts) @ rates.T - means * (3 * variances + means**2),
             by_output @ inverse.mT,
-            np.stack([most - means, means - least], axis=1),
+            np.array([most - means, means - least]).swapaxes(0, 1),
         )
 
     def cell_amounts(self, inverse: Floats) -> Floats:
@@ -127,71 +143,82 @@ class OneHot(Features):
         return items.sum_outputs(index, length)
 
 
-@dataclass(frozen=True)
 class Posteriors(Features):
-    """Recalibrated probabilities, under each group's own class weights."""
+    """Recalibrated probabilities, under each group's own `class_weights`, (groups, classes)."""
 
-    sample: LabelledSample
-    class_weights: Floats  # (groups, classes)
+    def __init__(self, sample: LabelledSample, class_weights: Floats) -> None:
+        assert sample.scores is not None
+        self.sample, self.class_weights, self._scores = sample, class_weights, sample.scores
+        means = _OuterSums(sample.soft_shares.T, sample.scores, len(class_weights))
+        rates = partial(_rates, means, class_weights)
+        self._rates = ByGroup(rates, len(class_weights), sample.shape[0] ** 2)
+        self._squares = _OuterSums(sample.scores, sample.scores, len(class_weights))
 
-    @cached_property
-    def rates(self) -> Floats:
-        return self._means(self.sample.soft_shares)
+    def rates_of(self, groups: slice | Indices) -> Floats:
+        return self._rates[groups][0]
 
-    @cached_property
-    def labelled_rates(self) -> Floats:
-        return self._means(self.sample.labelled_shares)
+    def labelled_rates_of(self, groups: slice | Indices) -> Floats:
+        weights = self.class_weights[groups]
+        sums = [(shares / (weights @ own)) @ own.T for own, shares in self.sample.scores_by_class]
+        return np.stack(sums, axis=1) * weights[:, None]
 
     @property
     def cells_per_group(self) -> int:
-        return len(self.sample.classes) * self.sample.shape[0]
+        n_classes = self.sample.shape[0]
+        return n_classes * max(n_classes, *(len(own) for _, own in self.sample.scores_by_class))
+
+    def part(self, groups: Indices) -> "Posteriors":
+        part = copy(self)
+        part.class_weights, part._rates = self.class_weights[groups], self._rates.part(groups)
+        return part
+
+    def solve(self, sums: Floats, item_size: Floats) -> Solution:
+        def of_groups(groups: slice) -> Solution:
+            test = self.sample.sizes, self.sample.mix
+            return solve(self.rates_of(groups), sums[groups], *test, item_size[groups])
+
+        parts = blocks(len(sums), self.sample.shape[0] ** 2)
+        return Solution(*by_blocks(of_groups, parts, len(sums)))
 
     def vectors(self, groups: slice | Indices) -> Floats:
-        assert self.sample.scores is not None
         weights = self.class_weights[groups]
-        evidence = weights @ self.sample.scores.T
-        return self.sample.scores * weights[:, None, :] / evidence[:, :, None]
+        return self._scores * weights[:, None, :] / (weights @ self._scores.T)[:, :, None]
 
     def residuals(self, coefficients: Floats, groups: slice | Indices) -> Floats:
-        return self._centred(groups) @ coefficients[groups].mT
+        centred = self.vectors(groups) - self.rates_of(groups)[:, self.sample.classes]
+        return centred @ coefficients[groups].mT
 
     def variances(self, coefficients: Floats, groups: slice | Indices) -> Floats:
-        return (self.sample.labelled_shares @ self.residuals(coefficients, groups) ** 2).mT
+        own = coefficients[groups]
+        return self._central_moments(own, own @ self.rates_of(groups).mT, groups)[0]
 
     def moments(
-        self, inverse: Floats, class_weights: Floats, groups: Indices, exposure: Floats
+        self, inverse: Floats, class_weights: Floats, groups: slice | Indices, exposure: Floats
     ) -> Moments:
-        """From moments about zero, whose sums over the test rows are each one matrix product."""
-        scores, shares, inverse = self.sample.scores, self.sample.labelled_shares, inverse[groups]
-        assert scores is not None
-        coefficients, weights = class_weights @ inverse, self.class_weights[groups][:, None]
-        scales = 1 / _product(weights, scores.T)
-        amounts = _product(coefficients * weights, scores.T)
-        amounts *= scales
-        powers = amounts * amounts
-        second = _product(powers, shares.T)
-        third = _product(np.multiply(powers, amounts, out=powers), shares.T)
-        amounts *= scales * (exposure @ shares)[:, None]
-        mixed = _product(amounts, scores) * weights
+        sample, inverse, weights = self.sample, inverse[groups], self.class_weights[groups]
+        rates, labelled_rates = self.rates_of(groups), self.labelled_rates_of(groups)
+        coefficients = class_weights @ inverse
+        centres = coefficients @ rates.mT
+        biases = coefficients @ labelled_rates.mT - centres
 
-        rates, labelled_rates = self.rates[groups], self.labelled_rates[groups]
-        centres, first = coefficients @ rates.mT, coefficients @ labelled_rates.mT
-        biases, exposure = first - centres, exposure[:, None]
+        stakes = (exposure / sample.class_mass).take(sample.classes, axis=1) * sample.mass
+        stakes = stakes / np.square(weights @ self._scores.T)
+        weights, exposure = weights[:, None], exposure[:, None]
+        mixed = (coefficients * weights) @ self._squares(stakes) * weights
         mixed -= (biases * exposure) @ rates + (centres * exposure) @ labelled_rates
-        return Moments(
-            biases,
-            np.maximum(second - centres * (2 * first - centres), 0),
-            third - centres * (3 * second - centres * (3 * first - centres)),
-            mixed @ inverse.mT,
-            self._unseen(class_weights)[None],
-        )
+        second, third = self._central_moments(coefficients, centres, groups)
+        return Moments(biases, second, third, mixed @ inverse.mT, self._unseen(class_weights)[None])
 
     def cell_amounts(self, inverse: Floats) -> Floats:
         sample = self.sample
         cells = sample.classes * sample.shape[1] + sample.outputs
-        own = [(self.vectors(g) * inverse[g][:, sample.classes]).sum(2) for g in self._batches()]
-        sums = sum_by(cells, sample.confusion.size, np.concatenate(own).T, sample.mass)
-        return ratio(sums.T.reshape(-1, *sample.shape), sample.confusion)
+
+        def of_groups(groups: slice) -> tuple[Floats]:
+            own = np.vecdot(self.vectors(groups), inverse[groups][:, sample.classes])
+            sums = sum_by(cells, sample.confusion.size, own.T, sample.mass)
+            return (ratio(sums.T.reshape(-1, *sample.shape), sample.confusion),)
+
+        return by_blocks(of_groups, blocks(len(inverse), self._scores.size), len(inverse))[0]
 
     def target_sums(self, items: Items, index: Indices, length: int) -> Floats:
         assert items.scores is not None
@@ -206,32 +233,54 @@ class Posteriors(Features):
         """
         n_others = self.sample.shape[0] - 1
         doubt = doubt_of_unseen(self.sample.shape[0], self.sample.sizes)
-        signed = np.stack([class_weights, -class_weights])
+        signed = np.array([class_weights, -class_weights])
         to_any = (signed.sum(axis=2, keepdims=True) - signed) / n_others - signed
         to_worst = signed.max(axis=2, keepdims=True) - signed
         return np.maximum(np.sqrt(doubt) * to_any, doubt * to_worst)
 
-    def _centred(self, groups: slice | Indices) -> Floats:
-        return self.vectors(groups) - self.rates[groups][:, self.sample.classes]
+    def _central_moments(
+        self, coefficients: Floats, centres: Floats, groups: slice | Indices
+    ) -> Floats:
+        """The second and the third, of the amounts about `centres`, (2, groups, m, classes)."""
+        weights, moments = self.class_weights[groups], np.empty((2, *centres.shape))
+        for true, (scores, shares) in enumerate(self.sample.scores_by_class):
+            # A vector sums to 1, so the centre can be taken from each of its coefficients.
+            centred = (coefficients - centres[..., true, None]) * weights[:, None]
+            residuals = centred.reshape(-1, len(scores)) @ scores
+            residuals = residuals.reshape(*centres.shape[:2], len(shares))
+            scales = 1 / (weights @ scores)[:, None]
+            powers, stakes = residuals * residuals, shares * scales * scales
+            moments[0, ..., true] = np.vecdot(powers, stakes)
+            powers *= residuals
+            moments[1, ..., true] = np.vecdot(powers, stakes * scales)
+        return moments
 
-    def _means(self, shares: Floats) -> Floats:
-        scores, weights = self.sample.scores, self.class_weights
-        assert scores is not None
-        n_rows, n_classes = scores.shape
-        if len(weights) < n_classes or n_rows * n_classes**2 > _MOST_PRODUCTS:
-            return np.concatenate([shares @ self.vectors(groups) for groups in self._batches()])
-        # Many groups share the products of shares and scores.
-        products = (shares.T[:, :, None] * scores[:, None]).reshape(n_rows, -1)
-        sums = [1 / (weights[own] @ scores.T) @ products for own in batches(len(weights), n_rows)]
-        return np.concatenate(sums).reshape(-1, n_classes, n_classes) * weights[:, None]
 
-    def _batches(self) -> list[slice]:
-        return list(batches(len(self.class_weights), self.cells_per_group))
+class _OuterSums:
+    """For each group, a weighted sum over the test rows of `outer(left[row], right[row])`."""
+
+    def __init__(self, left: Floats, right: Floats, n_groups: int) -> None:
+        self.left, self.right = left, right
+        self._shares_products = n_groups >= left.shape[1] and (
+            left.size * right.shape[1] <= _MOST_PRODUCTS
+        )
+        self._products: Floats | None = None
+
+    def __call__(self, weights: Floats) -> Floats:
+        left, right = self.left, self.right
+        if not self._shares_products:
+            return np.array([(left.T * own) @ right for own in weights])
+        if self._products is None:
+            self._products = (left.T[:, None] * right.T).reshape(-1, len(left)).T
+        return (weights @ self._products).reshape(len(weights), left.shape[1], -1)
 
 
-def _product(stack: Floats, matrix: Floats) -> Floats:
-    """`stack @ matrix` as one product, where numpy would make one for each matrix of the stack."""
-    return (stack.reshape(-1, stack.shape[-1]) @ matrix).reshape(*stack.shape[:-1], -1)
+def _rates(means: _OuterSums, class_weights: Floats, groups: Indices) -> Sequence[Floats]:
+    def of_block(block: slice) -> tuple[Floats]:
+        weights = class_weights[groups[block]]
+        return (means(1 / (weights @ means.right.T)) * weights[:, None],)
+
+    return by_blocks(of_block, list(batches(len(groups), len(means.right))), len(groups))
 
 
 def doubt_of_unseen(n_classes: int, test_sizes: Floats) -> Floats:
@@ -249,7 +298,12 @@ def sum_posteriors(items: Items, class_weights: Floats) -> tuple[Floats, Floats]
     if items.blocks is None:
         evidence = items.scores @ by_block[0]
     else:
-        evidence = np.einsum("ic,ic->i", items.scores, by_block[items.blocks])
+        scores, of_item, columns = items.scores, items.blocks, np.ascontiguousarray(by_block.T)
+
+        def of_rows(rows: slice) -> tuple[Floats]:
+            return (np.einsum("ci,ci->i", scores[rows].T, columns.take(of_item[rows], axis=1)),)
+
+        (evidence,) = by_blocks(of_rows, blocks(*scores.shape), len(scores))
     if items.weights is None:
         sums = class_weights * items.block_sums(items.scores, 1 / evidence)
         return sums, sums

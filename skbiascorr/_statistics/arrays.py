@@ -12,6 +12,8 @@ Flags = NDArray[np.bool_]
 
 DIGITS = 6  # beyond these, a fraction of an item is floating-point noise
 _CELLS_PER_BATCH = 2**20
+_LONG_COLUMN = 2**10
+_MOST_NARROW = 64
 
 
 def multiply(matrices: Floats, vectors: Floats) -> Floats:
@@ -21,9 +23,23 @@ def multiply(matrices: Floats, vectors: Floats) -> Floats:
     return (matrices @ vectors[..., None])[..., 0]
 
 
+def diagonal(vectors: Floats) -> Floats:
+    """A diagonal matrix for each vector."""
+    return vectors[..., None] * np.eye(vectors.shape[-1])
+
+
 def of_groups(values: Floats, groups: slice | Indices) -> Floats:
     """Select groups from an array that may hold a single entry for all of them."""
     return values if len(values) == 1 else values[groups]
+
+
+def members(owners: Indices, groups: Indices, n_groups: int) -> tuple[Indices, Indices]:
+    """The rows that some distinct groups own, and the place of each one's owner among those."""
+    places = np.full(n_groups, -1)
+    places[groups] = np.arange(len(groups))
+    places = places.take(owners)
+    rows = np.flatnonzero(places >= 0)
+    return rows, places[rows]
 
 
 def weighted_sum(weights: Floats, values: Floats) -> Floats:
@@ -44,7 +60,7 @@ def batches(n_groups: int, cells_per_group: int) -> Iterator[slice]:
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike, undefined: float = 0.0) -> Floats:
     """Divide, giving `undefined` where the denominator is zero."""
-    if np.count_nonzero(denominator) == np.size(denominator):  # masks are slow
+    if np.count_nonzero(denominator) == getattr(denominator, "size", -1):  # masks are slow
         return np.divide(numerator, denominator)
     quotient = np.full(np.broadcast(numerator, denominator).shape, undefined)
     return np.divide(numerator, denominator, out=quotient, where=np.not_equal(denominator, 0))
@@ -57,14 +73,30 @@ def rescale(values: Floats, totals: Floats) -> Floats:
     return totals[..., None] * shares
 
 
+def row_maxima(table: Floats) -> tuple[Indices, Floats]:
+    """The column of each row's first largest value, and that value."""
+    n_rows, width = table.shape
+    if width > _MOST_NARROW:
+        columns = table.argmax(axis=1)
+        return columns, table[np.arange(n_rows), columns]
+    # numpy reduces a short last axis slowly, and a first one fast.
+    turned = np.ascontiguousarray(table.T)
+    largest = turned.max(axis=0)
+    from_end = (turned == largest).view(np.uint8) * np.arange(width, 0, -1, dtype=np.uint8)[:, None]
+    return np.subtract(width, from_end.max(axis=0), dtype=np.intp), largest
+
+
 def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | None) -> Floats:
     """Add up weighted rows by their index, or all together where there is no index."""
+    if index is not None and rows.strides[0] == rows.itemsize and len(rows) > _LONG_COLUMN:
+        # A sparse product would first copy columns into rows.
+        columns = (column if weights is None else column * weights for column in rows.T)
+        return np.column_stack([np.bincount(index, column, length) for column in columns])
     if weights is None:
         weights = np.ones(len(rows))
     if index is None:
         return (weights @ rows)[None]
-    members = sparse.csc_array((weights, index, np.arange(len(rows) + 1)), (length, len(rows)))
-    return members @ rows
+    return sparse.csc_array((weights, index, np.arange(len(rows) + 1)), (length, len(rows))) @ rows
 
 
 def renumber(keys: Indices) -> tuple[Indices, Indices]:

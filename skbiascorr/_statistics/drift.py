@@ -9,6 +9,7 @@ from scipy.special import chdtrc, chdtri
 
 from .arrays import Flags, Floats, Indices, ratio
 from .newton import minimise
+from .threads import blocks, by_blocks
 
 LEVEL = 0.01  # below this p-value the outputs contradict the test set
 TYPICAL_CORRELATION = 0.02  # of errors within a real site, week or system; 0.015 to 0.03 do as well
@@ -47,10 +48,12 @@ class Binning:
         return (len(self.edges) + 1) * self.edges.shape[1]
 
     def __call__(self, outputs: Indices, confidence: Floats) -> Indices:
-        bins = outputs * np.intp(len(self.edges) + 1)
-        for edges in self.edges:
-            bins += confidence >= edges[outputs]
-        return bins
+        def of_block(rows: slice) -> tuple[Indices]:
+            own = outputs[rows].astype(np.intp, copy=False)
+            is_above = confidence[rows] >= self.edges.take(own, axis=1)
+            return (own * (len(self.edges) + 1) + is_above.view(np.uint8).sum(0, np.uint8),)
+
+        return by_blocks(of_block, blocks(len(outputs), len(self.edges)), len(outputs))[0]
 
 
 class Misfit(NamedTuple):

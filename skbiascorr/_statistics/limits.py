@@ -4,7 +4,7 @@ A method describes an estimate by a `Linear`, and the limits follow from that al
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -47,8 +47,10 @@ class Linear(NamedTuple):
         slack: Floats | float = 0.0,
     ) -> "Linear":
         """Broadcast the terms to one shape."""
-        terms = np.broadcast_arrays(estimate, variance, slope, curvature, unit)
-        return cls(*terms, *(np.broadcast_to(own, (2, *terms[0].shape)) for own in (unseen, slack)))
+        terms = estimate, variance, slope, curvature, unit
+        shape = np.broadcast(*terms).shape
+        sides = (_filled(own, (2, *shape)) for own in (unseen, slack))
+        return cls(*(_filled(own, shape) for own in terms), *sides)
 
     def limits(self, z: float | Floats) -> Floats:
         """Keep each d with `d**2 <= z**2 * (variance(d) + guard)`, as Wilson and Fieller do.
@@ -57,13 +59,13 @@ class Linear(NamedTuple):
         `z**2 / 2` of them, as Agresti and Coull do. A slope that rests on few errors is mostly
         noise, so it counts by the share of the variance that was seen.
         """
-        guard = z**2 / 2 * self.unseen**2
-        slope = self.slope * self.seen_share(z)
+        squared = z**2
+        guard, slope = squared / 2 * self.unseen**2, squared * self.slope * self.seen_share(z)
         distance = _first_root(
-            z**2 * (self.variance + guard), z**2 * np.stack([-slope, slope]), z**2 * self.curvature
+            squared * (self.variance + guard), np.array([-slope, slope]), squared * self.curvature
         )
         down, up = distance + self.unit / 2 + self.slack
-        return np.stack([self.estimate - down, self.estimate + up])
+        return np.array([self.estimate - down, self.estimate + up])
 
     def seen_share(self, z: float | Floats) -> Floats:
         """The variance's share of itself and both guards."""
@@ -89,7 +91,7 @@ class Linear(NamedTuple):
     def moved(self, estimate: Floats) -> "Linear":
         """The same limits about another estimate."""
         step = estimate - self.estimate
-        return self._replace(estimate=estimate, slack=self.slack + np.stack([step, -step]))
+        return self._replace(estimate=estimate, slack=self.slack + np.array([step, -step]))
 
     def about_estimate(self, z: float) -> Floats:
         """Limits that close in on an estimate that was `moved`, as z falls from `Z_95` to 0."""
@@ -181,6 +183,17 @@ def binomial(count: Floats, total: Floats | float, unit: Floats) -> Linear:
     share = ratio(count, total)
     variance = unit * np.maximum(count * (1 - share), 0)
     return Linear.of(count, variance, slope=unit * (1 - 2 * share), curvature=-ratio(unit, total))
+
+
+def wilson_limits(share: Floats, squared_error: Floats) -> tuple[Floats, Floats]:
+    """Those of a `binomial`, at far less cost. `squared_error` is `z**2 / trials`."""
+    half = squared_error / 2
+    outer = share + half + np.sqrt(np.maximum(squared_error * share * (1 - share), 0) + half**2)
+    return ratio(share**2, outer), outer / (1 + squared_error)
+
+
+def _filled(term: Any, shape: tuple[int, ...]) -> Floats:
+    return term if getattr(term, "shape", None) == shape else np.full(shape, term, float)
 
 
 def _first_root(constant: Floats, slope: Floats, curvature: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class LabelledSample:
         items = np.where(is_exact, sizes[~is_exact].max(initial=_NOMINAL), worth)
         return replace(cls.from_matrix(rates * items[:, None]), worth=worth, stated=stated)
 
-    def select(self, rows: Flags) -> "LabelledSample":
+    def select(self, rows: Flags | Indices) -> "LabelledSample":
         columns = ("classes", "outputs", "counts", "weights", "scores", "bins", "clusters")
         present = {name: getattr(self, name) for name in (*columns, "strata", "groups", "keys")}
         present["expansion"] = self.expansion
@@ -133,6 +134,16 @@ class LabelledSample:
         shares[self.classes, np.arange(len(self.classes))] = self.mass
         shares /= self.class_mass[:, None]
         return shares
+
+    @cached_property
+    def scores_by_class(self) -> list[tuple[Floats, Floats]]:
+        """Each class's scores, (classes, its rows), and its rows' shares of it."""
+        assert self.scores is not None
+        order = np.argsort(self.classes, kind="stable")
+        ends = np.bincount(self.classes, minlength=self.shape[0]).cumsum().tolist()
+        scores = self.scores.T.take(order, axis=1)
+        shares = (self.mass / self.class_mass[self.classes])[order]
+        return [(scores[:, a:b], shares[a:b]) for a, b in pairwise([0, *ends])]
 
     @cached_property
     def soft_shares(self) -> Floats:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, multiply, of_groups, ratio
+from .arrays import Flags, Floats, Indices, batches, multiply, of_groups, ratio
 from .newton import minimise
+from .threads import blocks, by_blocks, map_in_threads
 
 _SINGULAR = 1e-9  # a singular value this small, beside the largest, counts as zero
 _TIE_BREAK = 1e-6  # the weight of the test set's mix beside the likelihood
@@ -22,7 +23,7 @@ class Solution(NamedTuple):
     sizes: Floats
     unconstrained: Floats
     inverse: Floats  # [c, y]: what an item with output y adds to class c
-    blind_spot: Floats | None  # projects sizes on the changes that leave the outputs as they are
+    confounded: Flags  # (groups, classes): those that the outputs cannot tell apart
 
 
 def left_inverse(rates: Floats) -> tuple[Floats, Floats | None]:
@@ -37,9 +38,15 @@ def left_inverse(rates: Floats) -> tuple[Floats, Floats | None]:
             if np.abs(inverse).max(initial=0) < 0.1 / _SINGULAR:
                 return inverse, None
     inverse = np.linalg.pinv(rates.mT, rcond=_SINGULAR)
-    blind_spot = np.eye(n_classes) - inverse @ rates.mT
-    blind_spot[np.abs(blind_spot) < _PROJECTION_ROUNDING] = 0
-    return inverse, blind_spot if blind_spot.any() else None
+    projector = blind_spot(inverse, rates)
+    return inverse, projector if projector.any() else None
+
+
+def blind_spot(inverse: Floats, rates: Floats) -> Floats:
+    """Projects sizes on the changes that leave the outputs as they are."""
+    projector = np.eye(rates.shape[1]) - inverse @ rates.mT
+    projector[np.abs(projector) < _PROJECTION_ROUNDING] = 0
+    return projector
 
 
 def variance_weights(sizes: Floats, test_sizes: Floats) -> Floats:
@@ -54,45 +61,48 @@ def solve(
     rates: Floats, sums: Floats, test_sizes: Floats, test_mix: Floats, item_size: Floats
 ) -> Solution:
     """Equation (3) where it applies, and otherwise the most likely non-negative sizes."""
-    inverse, blind_spot = left_inverse(rates)
+    inverse, unseen = left_inverse(rates)
     n_classes = rates.shape[1]
-    rank = n_classes if blind_spot is None else n_classes - round(np.trace(blind_spot[0]))
+    rank = n_classes if unseen is None else n_classes - round(np.trace(unseen[0]))
     overdetermined = rates.shape[2] > rank and rates[0].any(axis=0).sum() > rank
+    confounded = np.zeros(rates.shape[:2], bool) if unseen is None else unseen.diagonal(0, 1, 2) > 0
 
     unconstrained = multiply(inverse, sums)
     sizes, totals = np.maximum(unconstrained, 0), sums.sum(axis=1, keepdims=True)
-    if blind_spot is not None or overdetermined:
+    if unseen is not None or overdetermined:
         needs_search = totals > 0
     elif n_classes == 2:  # the paper's rule (Section VI-B) is the most likely answer
-        return Solution(np.minimum(sizes, totals), unconstrained, inverse, None)
+        return Solution(np.minimum(sizes, totals), unconstrained, inverse, confounded)
     else:
-        needs_search = unconstrained.min(axis=1, keepdims=True) < -_ROUNDING * totals
-    unsolved = needs_search.nonzero()[0]
-    if len(unsolved):
+        needs_search = unconstrained < -_ROUNDING * totals
+
+    def search(groups: Indices) -> None:
         pull = None
-        if blind_spot is not None:
-            pull = (
-                _TIE_BREAK * _distance_within(of_groups(blind_spot, unsolved), test_mix),
-                test_mix,
-            )
-        sizes[unsolved] = _most_likely(
-            of_groups(rates, unsolved), sums[unsolved], sizes[unsolved], pull
-        )
+        if unseen is not None:
+            pull = _TIE_BREAK * _distance_within(of_groups(unseen, groups), test_mix), test_mix
+        sizes[groups] = _most_likely(of_groups(rates, groups), sums[groups], sizes[groups], pull)
 
-    if overdetermined:
-        # With more outputs than classes, the least noisy left inverse depends on the sizes.
-        expected = multiply(rates.mT, variance_weights(sizes / item_size, test_sizes))
+    if np.count_nonzero(needs_search):
+        unsolved = np.flatnonzero(needs_search.any(axis=1))
+        map_in_threads(search, [unsolved[own] for own in batches(len(unsolved), rates[0].size)])
+
+    def least_noisy(groups: slice) -> tuple[Floats]:
+        own, weights = of_groups(rates, groups), sizes[groups] / item_size[groups]
+        expected = multiply(own.mT, variance_weights(weights, test_sizes))
         scale = np.sqrt(ratio(1, expected))[:, None, :]
-        inverse = np.linalg.pinv((rates * scale).mT, rcond=_SINGULAR) * scale
+        return (np.linalg.pinv((own * scale).mT, rcond=_SINGULAR) * scale,)
+
+    if overdetermined:  # with more outputs than classes, the best left inverse depends on the sizes
+        (inverse,) = by_blocks(least_noisy, blocks(len(sums), rates[0].size), len(sums))
         unconstrained = multiply(inverse, sums)
-    if blind_spot is not None:
-        unconstrained += multiply(blind_spot, sizes)
-    return Solution(sizes, unconstrained, inverse, blind_spot)
+    if unseen is not None:
+        unconstrained += multiply(unseen, sizes)
+    return Solution(sizes, unconstrained, inverse, confounded)
 
 
-def _distance_within(blind_spot: Floats, mix: Floats) -> Floats:
+def _distance_within(unseen: Floats, mix: Floats) -> Floats:
     """The part of the chi-square distance from `mix` that the outputs cannot see."""
-    scaled = blind_spot / np.sqrt(mix)[:, None]
+    scaled = unseen / np.sqrt(mix)[:, None]
     projector = scaled @ np.linalg.pinv(scaled, rcond=10 * _PROJECTION_ROUNDING)
     return projector / np.sqrt(np.outer(mix, mix))
 

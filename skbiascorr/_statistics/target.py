@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .arrays import Floats, Indices, ratio, sum_by
+from .arrays import Floats, Indices, members, ratio, sum_by
 
 Sums = tuple[Floats, ...]
 
@@ -67,6 +67,12 @@ class Items:
         width = self.shape[2]
         sums = np.bincount(index * width + self.outputs, self.weights, length * width)
         return sums.reshape(length, width).astype(float, copy=False)
+
+    def part(self, groups: Indices) -> "Items":
+        owners, strata = np.divmod(self.block_of_item, self.shape[1])
+        rows, places = members(owners, groups, self.shape[0])
+        blocks = places * self.shape[1] + strata[rows]
+        return replace(self.select(rows), shape=(len(groups), *self.shape[1:]), blocks=blocks)
 
     def pooled(self, n_strata: int) -> "Items":
         blocks = None if n_strata == 1 else self.block_of_item % n_strata
@@ -180,6 +186,15 @@ class Target:
         """Make another pass over the items."""
         assert self.source is not None
         return self.source.add_up(summarise)
+
+    def part(self, groups: Indices) -> "Target":
+        """Some groups, without their items unless labels or clusters bear on their errors."""
+        source = None
+        if isinstance(self.source, InMemoryItems) and (self.audited or self.clustered):
+            source = replace(self.source, folds=[items.part(groups) for items in self.folds])
+        matches = None if self.matches is None else self.matches[groups]
+        tally = Tally(*(sums[groups] for sums in self.tally))
+        return replace(self, tally=tally, source=source, matches=matches)
 
     def pooled(self, n_strata: int) -> "Target":
         """The same items as one group, whose blocks are dealt in turn into `n_strata` strata."""

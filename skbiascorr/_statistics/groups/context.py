@@ -3,12 +3,15 @@
 A cell is an output or, with probabilities, one of the drift test's bins of output and confidence.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtr, chdtrc, fdtrc
 
-from ..arrays import Flags, Floats, Indices, batches, ratio
+from ..arrays import Flags, Floats, Indices, ratio
+from ..threads import blocks, by_blocks
 
 _MIX_PRIOR = 2.0  # items in the reference mix that are added to each group
 _CLASS_PRIOR = 0.5  # items added to each class, as in Jeffreys' prior
@@ -29,7 +32,27 @@ class Context(NamedTuple):
 
     mix: Floats  # (groups, classes)
     log_ratio: Floats  # (groups, classes): log(mix / reference mix)
-    covariance: Floats  # (groups, classes, classes): of the error in `log_ratio`
+    covariance: Callable[[slice | Indices], Floats]  # of some groups' error in `log_ratio`
+
+    @classmethod
+    def of_arrays(cls, mix: Floats, log_ratio: Floats, covariance: Floats) -> "Context":
+        return cls(mix, log_ratio, covariance.__getitem__)
+
+    def part(self, groups: Indices) -> "Context":
+        covariance = partial(_among, self.covariance, groups)
+        return Context(self.mix[groups], self.log_ratio[groups], covariance)
+
+    def stored(self) -> "Context":
+        """For a fit, which reads the covariances many times."""
+        return self.of_arrays(self.mix, self.log_ratio, self.covariance(slice(None)))
+
+    def overwritten(self, groups: Indices, source: "Context", origins: Indices) -> "Context":
+        """`stored`, with some groups taken from another context."""
+        own = self.mix.copy(), self.log_ratio.copy(), self.covariance(slice(None))
+        new = source.mix[origins], source.log_ratio[origins], source.covariance(origins)
+        for array, values in zip(own, new, strict=True):
+            array[groups] = values
+        return self.of_arrays(*own)
 
 
 def group_context(counts: Floats, joint: Floats, strength: float = 0.0) -> Context:
@@ -41,17 +64,16 @@ def group_context(counts: Floats, joint: Floats, strength: float = 0.0) -> Conte
     """
     reference, rates = _mix_and_rates(joint)
     prior = max(strength, _MIX_PRIOR) * reference + _CLASS_PRIOR
-    totals = counts.sum(axis=1, keepdims=True) + prior.sum()
-    mix = np.tile(reference, (len(counts), 1))
-    for _ in range(_EM_STEPS):
-        mix = (mix * (counts / (mix @ rates) @ rates.T) + prior) / totals
 
-    covariance = np.empty((*mix.shape, len(reference)))
-    for part in batches(len(mix), rates.size):
-        posterior = mix[part, :, None] * rates / (mix[part] @ rates)[:, None]
-        information = posterior * counts[part, None] @ posterior.mT + np.diag(prior)
-        covariance[part] = np.linalg.inv(information)
-    return Context(mix, np.log(mix / reference), covariance)
+    def of_block(groups: slice) -> tuple[Floats]:
+        own, mix = counts[groups], reference
+        totals = own.sum(axis=1, keepdims=True) + prior.sum()
+        for _ in range(_EM_STEPS):
+            mix = (mix * (own / (mix @ rates) @ rates.T) + prior) / totals
+        return (mix,)
+
+    (mix,) = by_blocks(of_block, blocks(*counts.shape), len(counts))
+    return Context(mix, np.log(mix / reference), partial(_covariance, counts, mix, rates, prior))
 
 
 def concentration(counts: Floats, joint: Floats) -> float:
@@ -127,6 +149,24 @@ def label_shift_prior(test_outputs: Floats, outputs: Floats) -> float:
     distance = ratio(((target - mean) ** 2).sum(), len(target) * spread)
     chance = np.fmin(fdtrc(len(target), freedom, distance), 1)  # NaN without a target
     return float(-np.log(max(chance, _LEAST_CHANCE)) - _LABEL_SHIFT_DOUBT)
+
+
+def _among(
+    covariance: Callable[[Indices], Floats], groups: Indices, chosen: slice | Indices
+) -> Floats:
+    return covariance(groups[chosen])
+
+
+def _covariance(
+    counts: Floats, mix: Floats, rates: Floats, prior: Floats, groups: slice | Indices
+) -> Floats:
+    counts, mix = counts[groups], mix[groups]
+
+    def of_block(part: slice) -> tuple[Floats]:
+        posterior = mix[part, :, None] * rates / (mix[part] @ rates)[:, None]
+        return (np.linalg.inv(posterior * counts[part, None] @ posterior.mT + np.diag(prior)),)
+
+    return by_blocks(of_block, blocks(len(mix), rates.size), len(mix))[0]
 
 
 def _mix_and_rates(joint: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Floats, Indices, ratio, sum_by
 from ..samples import LabelledSample
 from ..scores.recalibration import Recalibration, fit_recalibration
+from ..threads import blocks, by_blocks
 
 _COLUMN_PRIOR = 2.0  # items added to each output's labels; 1 and 5 do as well
 _CLASS_PRIOR = 0.5  # items added to each class, as in Jeffreys' prior
@@ -21,10 +22,19 @@ class Reference:
     recalibration: Recalibration | None = None
 
     def __call__(self, kinds: Indices, scores: Floats | None) -> Floats:
-        joint = self.table[kinds]
-        if scores is not None:
-            joint *= scores if self.recalibration is None else self.recalibration(scores)
-        return joint / (joint @ np.ones(joint.shape[1]))[:, None]
+        if scores is None:
+            return (self.table / self.table.sum(axis=1, keepdims=True)).take(kinds, axis=0)
+        ones = np.ones(self.table.shape[1])
+
+        def of_block(rows: slice) -> tuple[Floats]:
+            joint = self.table.take(kinds[rows], axis=0)
+            joint *= (
+                scores[rows] if self.recalibration is None else self.recalibration(scores[rows])
+            )
+            joint /= (joint @ ones)[:, None]
+            return (joint,)
+
+        return by_blocks(of_block, blocks(len(kinds), len(ones)), len(kinds))[0]
 
 
 def learn_reference(sample: LabelledSample, n_strata: int, calibrated: bool) -> Reference:
@@ -37,12 +47,9 @@ def learn_reference(sample: LabelledSample, n_strata: int, calibrated: bool) -> 
     elif calibrated:
         table = np.tile(sample.mix, (n_outputs, 1))
     else:
-        classes = sample.classes.astype(np.intp)
         own = np.arange(n_classes)
-        recalibration = fit_recalibration(
-            sample.scores, classes, n_classes, own, counts.astype(float)
-        )
-        table = np.tile(recalibration.class_shares, (n_outputs, 1))
+        recalibration = fit_recalibration(sample.scores, sample.classes, n_classes, own, counts)
+        table = np.tile(recalibration.design.class_shares, (n_outputs, 1))
     table = np.tile(table, (n_strata, 1))
     if n_strata > 1:  # each stratum's labels tilt the pooled probabilities
         kinds = sample.kinds(sample.outputs, n_outputs)

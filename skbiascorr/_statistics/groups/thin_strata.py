@@ -8,7 +8,9 @@ from ..arrays import Flags, Floats, Indices, ratio
 from ..samples import LabelledSample
 from ..solving import left_inverse
 from .context import Context
-from .mixed_model import Effects, Rows, fit_groups, item_probabilities
+from .fitting import fit_groups
+from .mixed_model import ModelledGroups
+from .rows import Rows, fit_rows
 
 _ENOUGH = 10  # test items of a class that a stratum needs to stand alone
 _PLENTY = 1e3  # items fix a cell's odds; the far larger numbers that a plan tries upset the fit
@@ -59,23 +61,24 @@ def _predict_errors(sample: LabelledSample, n_strata: int) -> tuple[Floats, Floa
     by_class = cell_counts.reshape(n_strata, n_classes, 2).sum(axis=0) + 0.5
     pooled = np.tile(by_class / by_class.sum(axis=1, keepdims=True), (n_strata, 1))
 
-    def fit(reference: Floats, groups: Indices, **prior: float) -> tuple[Effects, Floats]:
+    def fit(reference: Floats, groups: Indices, **prior: float) -> tuple[ModelledGroups, Floats]:
         rows = Rows(reference.repeat(2, axis=0), groups.repeat(2), cell_counts)
         no_context = np.zeros((groups[-1] + 1, 2))
-        context = Context(no_context, no_context, no_context[..., None] * np.zeros(2))
+        context = Context.of_arrays(no_context, no_context, no_context[..., None] * np.zeros(2))
         model = fit_groups(np.arange(len(counts)) % 2, rows, context, **prior)
-        return model.own_effects(), model.mixture.shares @ model.mixture.variances
+        return model.own_groups(), model.mixture.shares @ model.mixture.variances
 
     strata = np.arange(len(pooled)) // n_classes
-    effects, _ = fit(pooled, strata, typical_effect=_STRATUM_EFFECT)
-    fitted = item_probabilities(Rows(pooled, strata, cell_counts), effects.coefficients)
+    modelled, _ = fit(pooled, strata, typical_effect=_STRATUM_EFFECT)
+    fitted = fit_rows(Rows(pooled, strata, cell_counts), modelled.coefficients()).probabilities
     fitted = np.where(counts.reshape(n_strata, -1).sum(axis=1)[strata, None] > 0, fitted, pooled)
     _, of_cells = fit(fitted, np.arange(len(pooled)))
 
     # The log odds of error are (-1, 1, the pooled log odds) times a stratum's coefficients.
     pooled_odds, odds = (rates[:, 1] / rates[:, 0] for rates in (pooled, fitted))
     gradient = np.column_stack([np.tile([-1, 1], (len(odds), 1)), np.log(pooled_odds)])
-    variance = np.einsum("ia,iab,ib->i", gradient, effects.covariance[strata], gradient)
+    covariance = modelled.effects(np.arange(n_strata)).covariance
+    variance = np.einsum("ia,iab,ib->i", gradient, covariance[strata], gradient)
     variance += gradient**2 @ of_cells
     worth = 1 / (variance * fitted.prod(axis=1))
     return (odds / pooled_odds).reshape(n_strata, -1), worth.reshape(n_strata, -1)

@@ -16,20 +16,14 @@ from ..groups.context import (
     overall_shift,
     sampled_alike,
 )
-from ..groups.mixed_model import (
-    Effects,
-    GroupModel,
-    Rows,
-    fit_groups,
-    item_probabilities,
-    label_shift_log_odds,
-    odd_groups,
-    typical_effects,
-)
+from ..groups.fitting import fit_groups, label_shift_log_odds
+from ..groups.group_sizes import OwnLabels
+from ..groups.mixed_model import GroupModel, ModelledGroups, TypicalGroups
 from ..groups.reference import Reference, learn_reference
+from ..groups.rows import Rows, fit_rows
 from ..samples import LabelledSample
 from ..target import Target
-from .natural_groups import NaturalGroups, OwnLabels
+from .natural_groups import NaturalGroups
 
 _CELL_PRIOR = 0.01  # items in each cell, so that one without labels is like the rest of its output
 _RATE_PRIOR = 10  # labels at the overall rate, lest a group's few weights cancel themselves
@@ -62,7 +56,7 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     weights = (1 if items.weights is None else items.weights) / item_size[groups, 0]
     joint = sum_by(cells, n_cells, reference(kinds, items.scores), weights)
     counts = _table(groups, cells, (n_groups, n_cells), weights)
-    context = group_context(counts, joint + _prior(reference, n_bins, sample))
+    context = group_context(counts, joint + _prior(reference, n_bins, sample)).stored()
 
     labelled_kinds = sample.kinds(sample.outputs, n_outputs)
     # Groups are audited at their own rates, so weights count only within each.
@@ -77,7 +71,7 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
             counts=rows.counts * expansion * expansion.sum() / (expansion @ expansion)
         )
     model, rows, clustering = _fit(sample, rows, context)
-    effects = model.own_effects()
+    modelled = model.own_groups()
 
     # An audit that reaches every kind of a group is post-stratified, which undoes the preference
     # of `select_audit` for rare outputs. That function draws evenly where it cannot reach them all.
@@ -91,9 +85,9 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     complete = ((labelled > 0) | (rest == 0)).all(axis=2, keepdims=True)
     expansion = np.where(complete, ratio(rest, labelled), even).reshape(n_groups, -1)
     expanded = _expanded(rows, drawn, expansion[sample.groups, labelled_kinds], clustering)
-    own = OwnLabels(sample.classes, expanded, effects)
+    own = OwnLabels(sample.classes, expanded, modelled)
     return _described(
-        NaturalGroups(target, reference, effects, _labels(sample), own, clustering), model
+        NaturalGroups(target, reference, modelled, _labels(sample), own, clustering), model
     )
 
 
@@ -117,17 +111,17 @@ def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: b
         alike[matches >= 0] = sampled_alike(test_counts[matches[alike]], counts[alike])
         counts[alike] += test_counts[matches[alike]]
     context = group_context(counts, joint)
-    for of_test, of_target in zip(test_context, context, strict=True):
-        of_test[matches[alike]] = of_target[alike]
+    test_context = test_context.overwritten(matches[alike], context, np.flatnonzero(alike))
     model, rows, clustering = _fit(sample, rows, test_context)
-    effects = model.effects(context, matches, alike, overall_shift(test_context, context, matches))
+    shift = overall_shift(test_context, context, matches)
+    modelled = ModelledGroups(model, context, matches, alike, shift)
 
     own = _matched_labels(sample, target, matches, model, rows, clustering)
-    estimate = NaturalGroups(target, reference, effects, _labels(sample), own, clustering)
+    estimate = NaturalGroups(target, reference, modelled, _labels(sample), own, clustering)
     test_outputs = _table(sample.keys, sample.outputs, (n_keys, n_outputs), rows.counts)
     log_odds = label_shift_prior(test_outputs, target.output_counts)
     log_odds += label_shift_log_odds(model, sample.classes, rows)
-    return Keyed(_described(estimate, model), log_odds, odd_groups(model, matches))
+    return Keyed(_described(estimate, model), log_odds, model.odd_groups(matches))
 
 
 def assume_typical(sample: LabelledSample, target: Target, misfit: Misfit) -> NaturalGroups:
@@ -138,7 +132,7 @@ def assume_typical(sample: LabelledSample, target: Target, misfit: Misfit) -> Na
     rows = Rows(probabilities, np.zeros_like(sample.classes), sample.effective_counts)
     context = group_context(*_cells(sample, target, reference, rows)[1:])
     severity = misfit.severity(target.output_counts.sum(axis=1) / target.tally.item_size[:, 0])
-    return NaturalGroups(target, reference, typical_effects(context, severity), _labels(sample))
+    return NaturalGroups(target, reference, TypicalGroups(context, severity), _labels(sample))
 
 
 def _relative_expansion(sample: LabelledSample) -> Floats:
@@ -163,11 +157,8 @@ def _matched_labels(
     groups, mass = group_of_key[rows.groups], np.bincount(rows.groups, sample.mass)
     expansion = target.output_counts.sum(axis=1)[groups] / mass[rows.groups]
     expanded = _expanded(rows._replace(groups=groups), sample, expansion, clustering)
-    return OwnLabels(
-        sample.classes[groups >= 0],
-        Rows._make(np.compress(groups >= 0, np.asarray(column), axis=0) for column in expanded),
-        Effects(*(part[matches] for part in model.own_effects())),
-    )
+    matched = np.flatnonzero(groups >= 0)
+    return OwnLabels(sample.classes[matched], expanded.select(matched), model.own_groups(matches))
 
 
 def _cells(
@@ -198,7 +189,7 @@ def _fit(
     model = fit_groups(sample.classes, rows, context)
     if sample.clusters is None:
         return model, rows, None
-    fitted = item_probabilities(rows, model.own_effects().coefficients)
+    fitted = fit_rows(rows, model.own_groups().coefficients()).probabilities
     residuals = np.eye(sample.shape[0])[sample.classes] - fitted
     within_groups = sample.clusters * np.int64(len(context.mix)) + rows.groups
     clustering = labelled_clustering(residuals, rows.counts[:, None], within_groups, None, 1)

@@ -2,27 +2,21 @@
 
 import numpy as np
 
-from ..arrays import Floats, batches, multiply, of_groups, ratio
-from ..limits import binomial
+from ..arrays import Floats, multiply, ratio
+from ..limits import wilson_limits
 
 
-def ceilings(rates: Floats, test_sizes: Floats, sums: Floats, unit: Floats, z: Floats) -> Floats:
+def ceilings(rates: Floats, test_sizes: Floats, sums: Floats, unit: Floats, z: float) -> Floats:
     """No class can be so large that it alone would overfill one of the outputs.
 
     So `size[x] <= sums[y] / rates[x, y]` for every y, with each at its more lenient Wilson limit.
-    `test_sizes` is (groups or 1, classes), and `unit` and `z` are (groups, 1).
+    `test_sizes` is (groups or 1, classes), and `unit` is (groups, 1).
     """
     total = sums.sum(axis=1, keepdims=True)
-    fullest = binomial(sums, total, unit).limits(z)[1]
-    largest = np.empty((len(sums), rates.shape[1]))
-    levels = z[:1] if (z == z[:1]).all() else z  # groups that share one share the work
-    for groups in batches(len(sums), rates[0].size):
-        trials = of_groups(test_sizes, groups)[:, :, None]
-        seen = binomial(of_groups(rates, groups), 1.0, 1 / trials)
-        least = seen.limits(of_groups(levels, groups)[..., None])[0]
-        pressure = (least * ratio(1, fullest[groups])[:, None, :]).max(axis=2)
-        largest[groups] = ratio(1, np.maximum(pressure, 0), np.inf)
-    return np.minimum(largest, total)
+    fullest = total * wilson_limits(ratio(sums, total), ratio(z**2 * unit, total))[1]
+    least = wilson_limits(rates, z**2 / test_sizes[:, :, None])[0]
+    pressure = (least * ratio(1, fullest)[:, None, :]).max(axis=2)
+    return np.minimum(ratio(1, pressure, np.inf), total)
 
 
 def blind_slack(blind_spot: Floats, sizes: Floats, box: Floats) -> Floats:

@@ -1,9 +1,11 @@
 """What every method of correction provides."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from math import comb
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from ..samples import LabelledSample
 from ..target import Items, Target
 
 _BASIS = ("test_set", "target", "method", "assumption", "group_spread", "unaudited", "drifted")
+_BY_GROUP = "target", "output_counts", "sizes", "unconstrained", "item_size", "unaudited", "drifted"
 
 
 class Estimate(ABC):
@@ -34,6 +37,19 @@ class Estimate(ABC):
     unaudited: "Estimate | None" = None
     drifted: Flags = np.zeros(0, bool)  # the groups whose outputs contradict the test set
     latest_limits: tuple[tuple[str, float, bool], Floats] | None = None
+    _by_group: tuple[str, ...] = ()  # a subclass's attributes that have an entry for each group
+
+    def part(self, groups: Indices) -> "Estimate":
+        """Some distinct groups with the answers that they have here, to work out theirs alone."""
+        part = copy(self)
+        state = vars(part)
+        for name, value in vars(self).items():
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del state[name]
+            elif name in _BY_GROUP or name in self._by_group:
+                state[name] = _part_of(value, groups)
+        part.latest_limits = None
+        return part
 
     def linear(
         self,
@@ -238,6 +254,14 @@ def are_graded(class_weights: Floats) -> Flags:
     """Which rows have more than two values, and so are no sum of some classes."""
     least, most = class_weights.min(axis=1)[:, None], class_weights.max(axis=1)[:, None]
     return ((least < class_weights) & (class_weights < most)).any(axis=1)
+
+
+def _part_of(value: Any, groups: Indices) -> Any:
+    if isinstance(value, np.ndarray):
+        return value[groups] if len(value) > 1 else value
+    if isinstance(value, list):
+        return [own.part(groups) for own in value]
+    return None if value is None else value.part(groups)
 
 
 def _drawn(errors: Linear, sampling: Linear) -> Linear:

@@ -19,6 +19,11 @@ class Hedged(Estimate):
     a class that is output too rarely is not hedged, and its group's estimate does not move.
     """
 
+    _by_group = (
+        *("first", "_second", "class_doubt", "has_moved"),
+        *("_doubt", "_contrast_doubt", "_moves"),
+    )
+
     def __init__(
         self,
         first: Estimate,

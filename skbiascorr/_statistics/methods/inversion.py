@@ -11,8 +11,9 @@ from ..decomposition import decompose
 from ..design_effects import DesignEffects, sum_clusters_of
 from ..drift import DriftTest, Misfit
 from ..limits import Z_95, Linear, add_independent, binomial
-from ..solving import solve
+from ..solving import blind_spot
 from ..target import Items, Target
+from ..threads import add_up, blocks, by_blocks
 from .bounds import blind_slack, ceilings
 from .estimate import Estimate
 from .sample_to_sample import Exposure, sample_to_sample
@@ -24,6 +25,8 @@ class Inversion(Estimate):
     `sums` and `squares` weigh each item by its weight and by its squared weight. `variation` is the
     correlation of errors within a group, whose rates differ from the test set's by that much.
     """
+
+    _by_group = ("features", "inverse", "sums", "_squares", "_kept")
 
     def __init__(
         self,
@@ -40,18 +43,13 @@ class Inversion(Estimate):
         self.item_size = ratio(squares.sum(axis=1, keepdims=True), self.total, 1.0)
 
         # Nothing is known of an output that the test set lacks, so its class keeps those items.
-        self._unseen = ~features.rates.any(axis=(0, 1))
+        self._unseen = ~features.rates_of(slice(1))[0].any(axis=0)
         self.sums = sums * ~self._unseen
         self._kept = (sums - self.sums)[:, : self.sample.shape[0]]
-        solution = solve(
-            features.rates, self.sums, self.sample.sizes, self.sample.mix, self.item_size
-        )
-        self.inverse, self._blind_spot = solution.inverse, solution.blind_spot
-        self.sizes = solution.sizes + self._kept
-        self.unconstrained = solution.unconstrained + self._kept
-        self.confounded = np.zeros(self.sample.shape[0], bool)
-        if self._blind_spot is not None:
-            self.confounded = np.diagonal(self._blind_spot, axis1=1, axis2=2).max(axis=0) > 0
+        sizes, unconstrained, self.inverse, confounded = features.solve(self.sums, self.item_size)
+        self.sizes, self.unconstrained = sizes + self._kept, unconstrained + self._kept
+        self.confounded = np.logical_or.reduce(confounded)
+        self._is_blind = bool(np.count_nonzero(self.confounded))
 
     @cached_property
     def decomposition(self) -> Floats:
@@ -102,7 +100,7 @@ class Inversion(Estimate):
             variance=np.maximum(remainder.variance - regression * covariance, 0)
         )
         one_item = np.sqrt(unit * likely / self.sample.sizes[:, None])
-        unseen = np.stack([rates * one_item, (1 - rates) * one_item])
+        unseen = np.array([rates * one_item, (1 - rates) * one_item])
         fitted = self.decomposition - rates * sizes  # to the outputs, which may be by chance
         return add_independent([size.times(rates + regression), remainder])._replace(
             estimate=self.decomposition,
@@ -120,16 +118,18 @@ class Inversion(Estimate):
 
     def size_bounds(self, z: float, population: bool) -> Floats:
         total, effects = self.total, self._effects
-        highest = self._kept.sum(axis=1, keepdims=True) + ceilings(
-            self.features.labelled_rates,
-            1 / (np.maximum(effects.test, 1) / self.sample.sizes + self._variation),
-            self.sums,
-            self.item_size * effects.target.max(axis=1, keepdims=True),
-            np.full_like(total, z),
-        )
+        test_sizes = 1 / (np.maximum(effects.test, 1) / self.sample.sizes + self._variation)
+        unit = self.item_size * effects.target.max(axis=1, keepdims=True)
+
+        def of_block(groups: slice) -> tuple[Floats]:
+            rates, trials = self.features.labelled_rates_of(groups), of_groups(test_sizes, groups)
+            return (ceilings(rates, trials, self.sums[groups], unit[groups], z),)
+
+        (highest,) = by_blocks(of_block, self._blocks(len(total)), len(total))
+        highest += self._kept.sum(axis=1, keepdims=True)
         lowest = total - highest.sum(axis=1, keepdims=True) + highest
         lowest = np.where(lowest > 1e-9 * total, lowest, 0)  # not by rounding
-        return np.stack([np.minimum(lowest, self.sizes), np.maximum(highest, self.sizes)])
+        return np.array([np.minimum(lowest, self.sizes), np.maximum(highest, self.sizes)])
 
     def _cell_sampling(self) -> Linear:
         # The rates come from the test set, so a cell follows only its class's draw.
@@ -182,18 +182,23 @@ class Inversion(Estimate):
     def _size_errors(self) -> Linear:
         return self._group_errors(self._effects)
 
-    def _batches(self, groups: Indices) -> list[Indices]:
-        return [groups[batch] for batch in batches(len(groups), self.features.cells_per_group)]
+    def _blocks(self, n_groups: int) -> list[slice]:
+        # Even a block that outgrows the cache needs some groups, to repay numpy's many calls.
+        return blocks(n_groups, self.features.cells_per_group // 4)
 
     def _group_errors(self, effects: DesignEffects) -> Linear:
-        weights, parts = effects.class_weights, []
-        for groups in self._batches(np.arange(len(self.sizes))):
-            exposure = self._exposure.of(groups)
+        weights, exposures = effects.class_weights, self._exposure
+        on_target, on_test = effects.target, effects.test
+
+        def of_block(groups: slice) -> Linear:
+            exposure = exposures.of(groups)
             moments = self.features.moments(self.inverse, weights, groups, exposure.total)
-            own_effects = of_groups(effects.target, groups), of_groups(effects.test, groups)
-            parts.append(sample_to_sample(weights, moments, exposure, *own_effects))
-        errors = Linear(*(np.concatenate(terms, axis=-2) for terms in zip(*parts, strict=True)))
-        unit = self.item_size * effects.target * np.ptp(weights, axis=1)
+            own_effects = of_groups(on_target, groups), of_groups(on_test, groups)
+            return sample_to_sample(weights, moments, exposure, *own_effects)
+
+        n_groups = len(self.sizes)
+        errors = Linear(*by_blocks(of_block, self._blocks(n_groups), n_groups, axis=-2))
+        unit = self.item_size * on_target * (weights.max(axis=1) - weights.min(axis=1))
         return errors._replace(unit=unit, slack=self._slack(weights))
 
     def _contrast(self, group_weights: Floats, effects: DesignEffects, each: Linear) -> Linear:
@@ -210,14 +215,14 @@ class Inversion(Estimate):
         used = in_use(group_weights)
         presence: Floats = np.abs(group_weights) * (self.total + self.item_size)[:, 0]
         presence = ratio(presence, presence.sum())
-        average: list[Floats] = [np.zeros(1)] * len(Moments._fields)
-        from_target: Floats = np.zeros(len(weights))
-        for groups in self._batches(used):
+
+        def of_block(groups: Indices) -> tuple[Floats, ...]:
             moments = self.features.moments(self.inverse, weights, groups, exposure.total)
-            parts = (weighted_sum(presence[groups], term) for term in moments)
-            average = list(map(np.add, average, parts))
             own = of_groups(effects.target, groups) * multiply(moments.variances, squares[groups])
-            from_target = from_target + squared[groups] @ own
+            parts = (weighted_sum(presence[groups], term) for term in moments)
+            return squared[groups] @ own, *parts
+
+        from_target, *average = add_up(of_block, [used[own] for own in self._blocks(len(used))])
         from_test, test_effect = effects.contrast(group_weights, self.unconstrained)
         moments, target_effect = Moments(*average), weighted_sum(presence, effects.target)
         errors = sample_to_sample(weights, moments, exposure, target_effect, test_effect[None])
@@ -233,13 +238,20 @@ class Inversion(Estimate):
 
     def _slack(self, class_weights: Floats) -> Floats:
         """What the outputs cannot tell: whose the unseen ones are, and confounded classes apart."""
-        kept, n_kept = self._kept @ class_weights.T, self._kept.sum(axis=1, keepdims=True)
-        least, most = n_kept * class_weights.min(axis=1), n_kept * class_weights.max(axis=1)
-        slack = np.stack([kept - least, most - kept])
-        if self._blind_spot is None:
+        slack = np.zeros((2, len(self.sizes), len(class_weights)))
+        if np.count_nonzero(self._kept):
+            kept, n_kept = self._kept @ class_weights.T, self._kept.sum(axis=1, keepdims=True)
+            slack[0] = kept - n_kept * class_weights.min(axis=1)
+            slack[1] = n_kept * class_weights.max(axis=1) - kept
+        if not self._is_blind:
             return slack
         bounds = self.size_bounds(Z_95, False)
-        return slack + blind_slack(class_weights @ self._blind_spot, self.sizes, bounds)
+
+        def of_block(groups: slice) -> tuple[Floats]:
+            unseen = blind_spot(of_groups(self.inverse, groups), self.features.rates_of(groups))
+            return (blind_slack(class_weights @ unseen, self.sizes[groups], bounds[:, groups]),)
+
+        return slack + by_blocks(of_block, self._blocks(len(self.sizes)), len(self.sizes), 1)[0]
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
         groups = items.block_of_item[rows] // items.shape[1]
@@ -279,11 +291,11 @@ class Inversion(Estimate):
         if sample.bins is not None and tally.bins.shape[2]:
             counts = tally.bins[:, self._stratum]
             rates: Floats = sample.table(sample.bins, counts.shape[1]) / sample.class_mass[:, None]
-        elif sample.shape[1] == rank and self._blind_spot is None and self.sizes.all():
+        elif sample.shape[1] == rank and not self._is_blind and self.sizes.all():
             return None  # the counts are fitted exactly
         else:
             counts, rates = self.output_counts, sample.rates
-        if self._blind_spot is not None:
+        if self._is_blind:
             rank = int(np.linalg.matrix_rank(rates @ rates.T, hermitian=True))
         unit = self.item_size * self._effects.target.max(axis=1, keepdims=True)
         test_sizes = sample.sizes / np.maximum(self._effects.test.max(axis=1, keepdims=True), 1)

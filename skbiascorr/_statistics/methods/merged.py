@@ -19,6 +19,8 @@ class Merged(Estimate):
     The target and the test set keep their fine classes.
     """
 
+    _by_group = ("fine",)
+
     def __init__(self, fine: Estimate, classes: Indices, outputs: Indices) -> None:
         self.fine, self.classes, self.outputs = fine, classes, outputs
         self._members = np.eye(classes.max() + 1)[classes].T

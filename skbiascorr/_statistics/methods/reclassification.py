@@ -4,11 +4,12 @@ Each output's items are split as its labelled items are. Where there are scores,
 adjusted for how the target's scores differ from the labelled ones (a regression estimator).
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio, rescale, sum_by
+from ..arrays import Flags, Floats, Indices, members, ratio, rescale, sum_by
 from ..decomposition import close_gaps
 from ..design_effects import labelled_clustering, split_effects, sum_clusters_of
 from ..limits import Linear, skew_slope
@@ -30,6 +31,10 @@ class Reclassification(Estimate):
     """
 
     _latest: tuple[tuple[bytes, bool], Linear] | None = None
+    _by_group = (
+        *("_counts", "_items", "_squares", "_carried", "_missing", "_missed", "_score_gap"),
+        *("_surprise", "_cells", "_known", "_open", "_open_sizes", "_unmoved"),
+    )
 
     def __init__(
         self,
@@ -57,7 +62,7 @@ class Reclassification(Estimate):
         self._carried, missing = counts * (fit.items > 0), counts * (fit.items == 0)
         if self._is_audit:
             self._carried, missing = _carry_over(counts, self._items, fit.items)
-        self._score_gap: Floats = np.zeros(sample.shape[0])
+        self._score_gap: Floats = np.zeros((1, 1, 1, sample.shape[0]))
         if sample.scores is not None:
             mean_scores = ratio(target.add_up(_sum_scores)[0], counts)
             self._score_gap = (mean_scores - fit.mean_scores) * (fit.items > 0)
@@ -77,6 +82,16 @@ class Reclassification(Estimate):
         known = self._known.sum(axis=1)
         self._open_sizes = rescale(self.unconstrained - known, self._open.sum(axis=1))
         self.sizes = self._unmoved = known + self._open_sizes
+
+    def part(self, groups: Indices) -> "Reclassification":
+        part = super().part(groups)
+        assert isinstance(part, Reclassification)
+        part._latest = None
+        if self.sample.groups is not None:
+            rows, places = members(self.sample.groups, groups, len(self.sizes))
+            part.sample = replace(self.sample.select(rows), groups=places)
+            part.fit = self.fit.part(groups, rows, places)
+        return part
 
     def move_to(self, sizes: Floats) -> None:
         """Take these sizes as far as the labels allow, and leave the limits where they are."""

@@ -20,12 +20,19 @@ class Regression(NamedTuple):
     mean_scores: Floats
     slope: Floats  # one for all classes, so that the fitted shares still sum to 1
     slope_variance: Floats
-    residuals: Floats  # (rows, classes)
     heaviest: Floats  # the largest of `lifts`
+    residuals: Floats  # (rows, classes)
     cells: Indices  # (rows,), as are the next three
     lifts: Floats  # a row's expansion, over that behind a typical item of its cell
     shares_of_cell: Floats  # each row's part in its cell's mean square
     reach: Floats  # how far its residual moves the estimate
+
+    def part(self, samples: Indices, rows: Indices, owners: Indices) -> "Regression":
+        """Some samples, with their `rows`, whose `owners` are numbered anew."""
+        first, width = self._fields.index("residuals"), self.items[0].size
+        terms = [term[samples] for term in self[:first]] + [term[rows] for term in self[first:]]
+        part = Regression._make(terms)
+        return part._replace(cells=owners * width + part.cells % width)
 
     def moment(self, class_weights: Floats, power: int) -> Floats:
         """Of the residuals in each cell, (samples, strata, outputs, m)."""
@@ -108,8 +115,8 @@ def regress(sample: LabelledSample, stakes: Floats, fallback: Floats, sizes: Flo
         unfold(mean_scores),
         slope[:, None, None, None],
         slope_variance[:, None, None, None],
-        residuals,
         unfold(heaviest),
+        residuals,
         cells,
         lifts,
         shares_of_cell,

@@ -31,7 +31,7 @@ class Exposure(NamedTuple):
         """With one more item, as a class that is estimated at zero may still be there."""
         return self.squares + self.sizes**2 / self.test_sizes + self.units**2
 
-    def of(self, groups: Indices) -> "Exposure":
+    def of(self, groups: slice | Indices) -> "Exposure":
         sizes, test_sizes, squares, units = self
         return Exposure(sizes[groups], test_sizes, squares[groups], units[groups])
 
@@ -56,8 +56,10 @@ def sample_to_sample(
 
     # Were the estimate off by d, the sizes would be off by `direction * d`: their regression on it.
     direction = ratio(covariances, np.vecdot(covariances, class_weights)[..., None])
-    slope = over_classes(variances * direction, units, 2 * leverage)
-    curvature = test_effect * ((variances * direction**2) @ (1 / test_sizes))
+    moved = variances * direction
+    growth = target_effect * multiply(moved, units)
+    slope = growth + test_effect * multiply(moved, 2 * leverage)
+    curvature = test_effect * ((moved * direction) @ (1 / test_sizes))
     # So would the error rates: a test set that is short of hard items understates the variance.
     third_moment = over_classes(moments.third_moments, squares * leverage, sizes * leverage**2)
     skew = test_effect * ratio(third_moment, variance)  # Wilson's slope, for a binomial rate
@@ -65,17 +67,14 @@ def sample_to_sample(
     # By the labels alone, the estimate is off by `gap`, and follows the truth by `gain`. A gap
     # beyond their noise is the soft labels' bias.
     gap = multiply(moments.biases, sizes)
-    gain = np.clip(1 + np.vecdot(moments.biases, direction), _LEAST_GAIN, 1)
+    gain = (1 + np.vecdot(moments.biases, direction)).clip(_LEAST_GAIN, 1)
 
     # One more error in class x would add `unseen**2 / test_size` to its variance per item.
     reach = np.sqrt(exposure.total / test_sizes)[:, None, None]
-    unseen = np.moveaxis((moments.unseen * reach).max(axis=-1), 1, 0)
+    unseen = (moments.unseen * reach).max(axis=-1).swapaxes(0, 1)
     # A few items of the target may all have been missed. They then show no variance, so the slope
     # does not count, and this guard gives the limit `z**2 * growth` in its place.
-    growth = target_effect * multiply(variances * direction, units)
-    unseen = np.maximum(
-        unseen * np.maximum(test_effect, 1), np.sqrt(2) * np.stack([-growth, growth])
-    )
+    unseen = np.maximum(unseen * np.maximum(test_effect, 1), 2**0.5 * np.array([-growth, growth]))
     return Linear.of(
         sizes @ class_weights.T,
         np.maximum(variance, gap**2) / gain**2,
@@ -90,6 +89,8 @@ def _smoothed(class_weights: Floats, moments: Moments, exposure: Exposure) -> tu
 
     A share of such a class is taken to look like any class at random.
     """
+    if exposure.test_sizes.min() >= 2:
+        return moments.variances, moments.covariances
     shares = _LONE_SHARE * np.clip(2 - exposure.test_sizes, 0, 1)
     centred = class_weights - class_weights.mean(axis=1, keepdims=True)
     variances = shares * (centred**2 + (centred**2).mean(axis=1, keepdims=True))

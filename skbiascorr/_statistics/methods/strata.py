@@ -15,8 +15,10 @@ from .estimate import Estimate
 class Stratified(Estimate):
     """The sum of independent estimates."""
 
+    _by_group = ("_parts",)
+
     def __init__(self, parts: Sequence[Estimate]) -> None:
-        self._parts, self.target = parts, parts[0].target
+        self._parts, self.target = list(parts), parts[0].target
         self.output_counts = np.sum([part.output_counts for part in parts], axis=0)
         self.sizes = np.sum([part.sizes for part in parts], axis=0)
         self.unconstrained = np.sum([part.unconstrained for part in parts], axis=0)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Indices, batches, ratio, rescale, sum_by
+from ..arrays import Floats, Indices, batches, members, ratio, rescale, sum_by
 from ..decomposition import close_gaps
 from ..limits import Linear, add_independent
 from ..pairing import Pairing
@@ -17,6 +17,8 @@ from .natural_groups import rates_of_cells
 class Total(Estimate):
     """Sums that allow for what the groups share. `parents` numbers the sum that each is in."""
 
+    _by_group = ("_known",)
+
     def __init__(self, grouped: Estimate, parents: Indices | None = None) -> None:
         self.grouped, self._parts, self.target = grouped, grouped.unborrowed, grouped.target
         self.parents = np.zeros(len(grouped.sizes), np.intp) if parents is None else parents
@@ -27,7 +29,14 @@ class Total(Estimate):
         self._known = self.size_bounds(0, False)[0]
         rest = self.total - self._known.sum(axis=1, keepdims=True)
         self.sizes = self._known + rescale(self.unconstrained - self._known, rest[:, 0])
-        self._size_errors: dict[bool, Linear] = {}
+
+    def part(self, groups: Indices) -> "Total":
+        part = super().part(groups)
+        assert isinstance(part, Total)
+        chosen, part.parents = members(self.parents, groups, len(self.sizes))
+        part.grouped = self.grouped.part(chosen)
+        part._parts = part.grouped.unborrowed
+        return part
 
     @property
     def decomposition(self) -> Floats:
@@ -85,13 +94,10 @@ class Total(Estimate):
         return np.stack([self._summed(side) for side in self.grouped.cell_bounds(population)])
 
     def loadings(self, groups: Indices) -> Floats:
-        places = np.full(len(self.sizes), -1)
-        places[groups] = np.arange(len(groups))
-        members = np.flatnonzero(places[self.parents] >= 0)
-        sums = np.zeros((len(groups), *self._parts.loadings(members[:1]).shape[1:]))
-        for batch in batches(len(members), sums[0].size):
-            own = members[batch]
-            np.add.at(sums, places[self.parents[own]], self._parts.loadings(own))
+        chosen, places = members(self.parents, groups, len(self.sizes))
+        sums = np.zeros((len(groups), *self._parts.loadings(chosen[:1]).shape[1:]))
+        for batch in batches(len(chosen), sums[0].size):
+            np.add.at(sums, places[batch], self._parts.loadings(chosen[batch]))
         return sums
 
     def pairing(self, population: bool) -> Pairing | None:
@@ -102,6 +108,11 @@ class Total(Estimate):
         grouped = self.grouped.target.folds[0]
         items = replace(items, shape=grouped.shape, blocks=grouped.blocks)
         return self.grouped.item_probabilities(items, rows)
+
+    @cached_property
+    def _size_errors(self) -> dict[bool, Linear]:
+        """Those that have been worked out, by whether they are a population's."""
+        return {}
 
     def _sums(self, class_weights: Floats | None, population: bool) -> Linear:
         sums = [

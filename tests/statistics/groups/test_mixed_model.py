@@ -6,7 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from skbiascorr._statistics.groups.context import Context
-from skbiascorr._statistics.groups.mixed_model import Rows, fit_groups
+from skbiascorr._statistics.groups.fitting import fit_groups
+from skbiascorr._statistics.groups.rows import Rows
 
 
 def test_the_fit_is_the_mode_of_the_posterior():
@@ -15,7 +16,7 @@ def test_the_fit_is_the_mode_of_the_posterior():
     q = rng.dirichlet(np.ones(k), len(groups))
     logits = np.log(q) + (0.5 * context + rng.normal(0, 0.8, context.shape))[groups]
     classes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    exact = Context(softmax(context, axis=1), context, np.zeros((n_groups, k, k)))
+    exact = Context.of_arrays(softmax(context, axis=1), context, np.zeros((n_groups, k, k)))
     model = fit_groups(classes, Rows(q, groups, np.ones(len(groups))), exact)
 
     def unpack(values):
@@ -33,4 +34,4 @@ def test_the_fit_is_the_mode_of_the_posterior():
         return penalty / 2 - fitted[np.arange(len(groups)), classes].sum()
 
     mode, _ = unpack(minimize(loss, np.zeros(2 + 2 * k + n_groups * (k + 1))).x)
-    assert_allclose(model.own_effects().coefficients, mode, atol=0.005)
+    assert_allclose(model.own_groups().coefficients(), mode, atol=0.005)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from skbiascorr._statistics.scores import recalibration
+from skbiascorr._statistics.scores import posterior_mode
 from skbiascorr._statistics.scores.recalibration import fit_recalibration
 
 
@@ -29,8 +29,8 @@ def normalise(rows):
 
 @pytest.mark.parametrize("mix", [(0.7, 0.3), (0.5, 0.3, 0.2)])
 def test_agrees_with_a_general_optimiser_under_a_fixed_prior(mix, monkeypatch):
-    monkeypatch.setattr(recalibration, "_HYPERPRIOR_STRENGTH", 1e12)
-    monkeypatch.setattr(recalibration, "_STEP_TOLERANCE", 1e-12)
+    monkeypatch.setattr(posterior_mode, "_HYPERPRIOR_STRENGTH", 1e12)
+    monkeypatch.setattr(posterior_mode, "_STEP_TOLERANCE", 1e-12)
     probabilities, classes = calibrated_sample(150, mix)
     probabilities = normalise(probabilities**3)
     n_classes, counts = len(mix), np.bincount(classes)
@@ -125,7 +125,7 @@ def test_one_hot_outputs_give_a_proper_posterior(outputs, classes):
 
 def test_drops_cross_terms_that_far_outnumber_the_items():
     probabilities, classes = calibrated_sample(500, np.full(100, 0.01))
-    assert fit(probabilities, classes).cross_terms.size == 0
+    assert len(fit(probabilities, classes).coefficients) == 3 + 100  # slopes and biases
 
 
 def test_an_item_gets_the_same_answer_in_any_batch_and_after_pickling():

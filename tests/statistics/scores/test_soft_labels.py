@@ -32,7 +32,8 @@ def test_soft_labels_give_the_true_rates_with_less_noise():
     for _ in range(300):
         sample = sample_of(*calibrated([30, 90], rng), trust=np.full(2, 0.8))
         features = Posteriors(sample, np.ones((1, 2)))
-        errors.append([features.rates[0, 0, 0] - truth, features.labelled_rates[0, 0, 0] - truth])
+        both = features.rates, features.labelled_rates_of([0])
+        errors.append([rates[0, 0, 0] - truth for rates in both])
     soft, hard = np.transpose(errors)
     assert abs(soft.mean()) < 0.25 * soft.std()
     assert soft.std() < 0.7 * hard.std()
@@ -51,7 +52,7 @@ def test_the_biases_lead_to_the_labels_own_estimate():
     rng = np.random.default_rng(0)
     sample = sample_of(*calibrated([100, 100], rng), trust=np.full(2, 0.7))
     features, sizes = Posteriors(sample, np.array([[0.8, 0.2]])), np.array([[800.0, 200.0]])
-    by_labels = np.linalg.solve(features.labelled_rates[0].T, sizes[0] @ features.rates[0])
+    by_labels = np.linalg.solve(features.labelled_rates_of([0])[0].T, sizes[0] @ features.rates[0])
     moments = features.moments(np.linalg.inv(features.rates.mT), np.eye(2), [0], sizes)
     assert_allclose(moments.biases[0] @ sizes[0], sizes[0] - by_labels, rtol=0.1)
 
