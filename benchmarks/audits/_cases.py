@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.shared.groups import PARTS, Case, load_cases
+from benchmarks.shared.groups import HALF_OF, PARTS, Case, audit_column, load_cases
 from benchmarks.shared.pools import load_pools
+from benchmarks.shared.seeds import seeded
 from skbiascorr import ErrorModel, Quantification
 
-HALVES = dict(zip(PARTS, ("tuning", "confirmation"), strict=True))
 VARIANTS = ("as it is", "one rare class", "confidently wrong")
 MOST_ITEMS = 5_000
 TEST_ITEMS_PER_CLASS, FEWEST_TEST_ITEMS = 25, 100
@@ -50,6 +49,9 @@ class AuditCase:
         learn = ErrorModel.from_probabilities if has_probabilities else ErrorModel.from_predictions
         return learn(self.test_classes, self.test_inputs, labels=range(self.n_classes))
 
+    def audited(self, rows: np.ndarray) -> Quantification:
+        return self.model.quantify(self.inputs, audit=audit_column(self.classes, rows))
+
     @cached_property
     def unaudited(self) -> Quantification:
         return self.model.quantify(self.inputs)
@@ -58,7 +60,7 @@ class AuditCase:
 def load_sources(data: Path, parts=tuple(PARTS)) -> Iterator[tuple[str, Case]]:
     """Yield each part's classifiers. Those without natural groups have a single one."""
     for part in parts:
-        for pool in load_pools(data, [HALVES[part]], ["main"]):
+        for pool in load_pools(data, [HALF_OF[part]], ["main"]):
             outputs = pool.probabilities.argmax(axis=1)
             groups = np.zeros_like(outputs)
             yield part, Case(pool.name, pool.classes, outputs, groups, pool.probabilities)
@@ -72,7 +74,7 @@ def split(source: Case, variant: str, repeat: int) -> AuditCase:
     - "one rare class": the target's smallest class is thinned, and it alone is scored.
     - "confidently wrong": a tenth of the target, whatever its scores, gets the next class.
     """
-    rng = np.random.default_rng([zlib.crc32(source.name.encode()), repeat])
+    rng = seeded(source.name, repeat)
     n_classes, rows = source.n_classes, rng.permutation(len(source.classes))
     n_test = max(TEST_ITEMS_PER_CLASS * n_classes, FEWEST_TEST_ITEMS)
     is_test_group = rng.permutation(source.n_groups) < max(source.n_groups / 3, 1)

@@ -16,15 +16,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.shared.groups import (
-    RARE_SHARE,
-    geometric_mean,
-    measure_answer,
-    shares_and_limits,
-    show_table,
-)
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.groups import merged_codes
 from benchmarks.shared.pools import TEST_ITEMS_PER_CLASS, Pool, draw, load_pools, stack
-from benchmarks.shared.simulated import data_folder
+from benchmarks.shared.scores import geometric_mean, measure_answer, shares_and_limits
+from benchmarks.shared.tables import show
 from skbiascorr import ErrorModel
 
 WITH_CONFIDENCE = {
@@ -43,11 +39,9 @@ def sources(data: Path) -> Iterator[tuple[Pool, np.ndarray, np.ndarray]]:
     for name, half in WITH_CONFIDENCE.items():
         saved = np.load(data / f"{name}.npz")
         classes, outputs = saved["y_true"], saved["y_pred"]
-        shares = np.bincount(classes, minlength=len(saved["classes"])) / len(classes)
-        merged = np.where(shares < RARE_SHARE, len(shares), np.arange(len(shares)))
-        codes = np.unique(merged, return_inverse=True)[1]
+        codes = merged_codes(classes, len(saved["classes"]))
         no_scores = np.zeros((0, codes.max() + 1))
-        pool = Pool(Path(name).name, "own", half, "", codes[classes], no_scores, shares)
+        pool = Pool(Path(name).name, "own", half, "", codes[classes], no_scores, np.empty(0))
         yield pool, codes[outputs], saved["confidence"]
 
 
@@ -56,41 +50,40 @@ def run(pool: Pool, outputs: np.ndarray, confidence: np.ndarray) -> Iterator[dic
     for items_per_class, repeat in product(TEST_ITEMS_PER_CLASS, range(repeats)):
         test, targets = draw(pool, items_per_class, repeat)
         rows, groups = stack(targets[:3])
-        truth = np.array([target.class_sizes / len(target.rows) for target in targets[:3]])
+        truth = np.array([target.shares for target in targets[:3]])
         model = ErrorModel.from_predictions(
             pool.classes[test],
             outputs[test],
             confidence=confidence[test],
             labels=range(pool.n_classes),
         )
-        case = {"half": pool.half, "kind": pool.classifier, "case": pool.name}
+        case = {"half": pool.half, "case": pool.name}
         for given, scores in (("labels", None), ("confidence", confidence[rows])):
             result = model.quantify(
                 outputs[rows], confidence=scores, by=groups, same_error_rates=True
             )
             measures = measure_answer(truth, shares_and_limits(result))
-            yield case | {"items": items_per_class, "given": given} | measures
+            yield case | {"test items": items_per_class, "given": given} | measures
 
 
 def main() -> None:
+    options = command_line(__doc__, details=True).parse_args()
     warnings.simplefilter("ignore")
-    results = pd.DataFrame(row for own in sources(data_folder(__doc__)) for row in run(*own))
-    means = results.groupby(["given", "half", "kind", "case", "items"]).mean()
+    results = pd.DataFrame(row for own in sources(options.data) for row in run(*own))
+    means = results.groupby(["given", "half", "case", "test items"]).mean()
     cases = (means.loc["confidence"] / means.loc["labels"])[["error", "score"]]
     cases["coverage"] = means.loc["confidence", "coverage"]
-    summary = cases.groupby("half").agg(
+    summary = cases.groupby(["half", "test items"]).agg(
         error=("error", geometric_mean),
         worst=("error", "max"),
+        lost=("error", lambda ratios: f"{(ratios > 1).sum()} of {len(ratios)}"),
         score=("score", geometric_mean),
         coverage=("coverage", "mean"),
         lowest=("coverage", "min"),
     )
-    show_table("With a confidence, over the labels alone", summary)
-    own = cases.query("kind in ['own', 'saved'] or error > 1.05").droplevel("kind")
-    show_table(
-        "Saved outputs, and any case that is over 5% worse",
-        own["error"].unstack().rename(columns="{} a class".format),
-    )
+    show("With a confidence, over the labels alone", summary)
+    if options.details:
+        show("The same for each case", cases)
 
 
 if __name__ == "__main__":

@@ -2,19 +2,16 @@
 
     python -m benchmarks.audits.savings --data DIR
 
-A case is one classifier, variant and budget. The peers'
-errors are kept under `.cache/`, as is each case's row of the results. glide-py needs Python 3.12
-or later, and `--peers-only` from such a Python fills the cache for any other.
+A case is one classifier, variant and budget of labels. The peers' errors are kept under `.cache/`,
+as is each case's row of the results. glide-py needs Python 3.12 or later, and `--peers-only` from
+such a Python fills the cache for any other.
 """
 
 from __future__ import annotations
 
-import argparse
 import warnings
-import zlib
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,8 +19,12 @@ from joblib import Parallel, delayed
 
 from benchmarks.audits._cases import VARIANTS, AuditCase, load_sources, split
 from benchmarks.audits._peers import PEERS
-from benchmarks.shared.groups import PARTS, Case, geometric_mean, measure, show_table
-from benchmarks.shared.pools import CACHE
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.files import CACHE
+from benchmarks.shared.groups import PARTS, Case, audit_column
+from benchmarks.shared.scores import geometric_mean, measure
+from benchmarks.shared.seeds import seeded
+from benchmarks.shared.tables import show
 from skbiascorr import Quantification, quantify_audited, select_audit
 
 BUDGETS = (100, 300, 1_000)
@@ -31,19 +32,13 @@ CASE = ["part", "variant", "source", "budget"]
 N_SPLITS = 12
 
 
-def column(case: AuditCase, rows: np.ndarray) -> np.ndarray:
-    labels = np.full(len(case.classes), np.nan)
-    labels[rows] = case.classes[rows]
-    return labels
-
-
 def alone(case: AuditCase, rows: np.ndarray) -> Quantification:
-    return quantify_audited(case.inputs, column(case, rows), classes=range(case.n_classes))
+    labels = audit_column(case.classes, rows)
+    return quantify_audited(case.inputs, labels, classes=range(case.n_classes))
 
 
 def guided(case: AuditCase, budget: int, rng: np.random.Generator) -> Quantification:
-    rows = case.unaudited.select_audit(budget, random_state=rng)
-    return case.model.quantify(case.inputs, audit=column(case, rows))
+    return case.audited(case.unaudited.select_audit(budget, random_state=rng))
 
 
 def two_rounds(case: AuditCase, budget: int, rng: np.random.Generator) -> Quantification:
@@ -66,7 +61,7 @@ OURS = {"guided": guided, "two rounds": two_rounds, "select_audit": bare, "rando
 def our_measures(method, case: AuditCase, budget: int, rng) -> dict[str, float]:
     result, truth = method(case, budget, rng), case.shares[case.scored]
     shares = result.proportions[case.scored]
-    limits = result.confidence_intervals(of="proportions")[case.scored].T
+    limits = result.confidence_intervals(of="proportions")[case.scored]
     return measure(truth, shares, limits) | {"squared": ((shares - truth) ** 2).sum()}
 
 
@@ -77,7 +72,7 @@ def peer_measures(method, case: AuditCase, budget: int, rng) -> dict[str, float]
 
 def run(part: str, source: Case, variant: str, name: str, measures, draws: int) -> pd.DataFrame:
     """More classes give more errors in each draw, so they get fewer draws."""
-    rng = np.random.default_rng(zlib.crc32(f"{source.name} {variant} {name}".encode()))
+    rng = seeded(f"{source.name} {variant} {name}")
     rows = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -101,7 +96,7 @@ def run_peer(part: str, source: Case, variant: str, name: str, draws: int) -> pd
     return pd.read_csv(path)
 
 
-def report(results: pd.DataFrame) -> None:
+def report(results: pd.DataFrame, details: bool) -> None:
     squared = results.pivot_table("squared", CASE, "method") + 1e-12
     ours = [name for name in OURS if name in squared]
     usual = squared.drop("confidently wrong", level="variant")
@@ -111,11 +106,11 @@ def report(results: pd.DataFrame) -> None:
         return ratios.agg(lambda own: f"{geometric_mean(own):.2f} ({own.median():.2f})")
 
     table = pd.concat({peer: gains(peer, "part") for peer in PEERS}, names=["peer"])
-    show_table("A peer's squared error over ours: geometric mean (median)", table)
+    show("A peer's squared error over ours: geometric mean (median)", table)
     has_groups = usual.index.get_level_values("source").str.endswith(".groups")
     sources = np.where(has_groups, "test set from other groups", "test set like the target")
     table = pd.concat([gains("PPI++", kinds) for kinds in ("variant", "budget", sources)])
-    show_table("PPI++'s squared error over ours, by kind of case", table.rename_axis("cases"))
+    show("PPI++'s squared error over ours, by kind of case", table.rename_axis("cases"))
 
     by_source = results.pivot_table(["score", "coverage"], CASE, "method")
     score = by_source["score"].div(by_source["score", "random"], axis=0)
@@ -124,19 +119,21 @@ def report(results: pd.DataFrame) -> None:
     error = np.sqrt(squared[ours].div(squared["random"], axis=0))
     error = error.groupby(CASE[:3]).agg(geometric_mean)
     columns = {
-        "error": error.groupby(CASE[:2]).agg(geometric_mean),
-        "worst error": error.groupby(CASE[:2]).max(),
-        "score": score.groupby(CASE[:2]).agg(geometric_mean),
-        "coverage": coverage.groupby(CASE[:2]).mean(),
-        "lowest": coverage.groupby(CASE[:2]).min(),
+        "error": error.groupby("variant").agg(geometric_mean),
+        "worst error": error.groupby("variant").max(),
+        "score": score.groupby("variant").agg(geometric_mean),
+        "coverage": coverage.groupby("variant").mean(),
+        "lowest": coverage.groupby("variant").min(),
     }
     table = pd.DataFrame({name: values.stack() for name, values in columns.items()})
-    show_table("Against a simple random audit", table.swaplevel(0, 2).sort_index())
+    show("Against a simple random audit", table.swaplevel().loc[ours])
+    if details:
+        cases = pd.DataFrame({"error": error.stack(), "coverage": coverage.stack()})
+        show("The same for each classifier", cases)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True)
+    parser = command_line(__doc__, details=True)
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
     parser.add_argument("--draws", type=int, default=6, help="for each of a case's test sets")
     parser.add_argument("--peers-only", action="store_true")
@@ -153,7 +150,7 @@ def main() -> None:
     results = pd.concat(Parallel(options.jobs)(jobs))
     if not options.peers_only:
         results.to_csv(CACHE / "audits.csv", index=False)
-        report(results)
+        report(results, options.details)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from benchmarks.shared.pools import CACHE, CLASSIFIERS
+from benchmarks.shared.files import cached_arrays, read_table
+from benchmarks.shared.pools import CLASSIFIERS
 
 WINDOW = 1_500
 
@@ -35,16 +37,18 @@ class Stream(NamedTuple):
 
 def load_streams(data: Path) -> Iterator[Stream]:
     for data_set, classifier in product(("bank", "electricity"), CLASSIFIERS["main"]):
-        path = CACHE / "streams" / f"{data_set}.{classifier}.npz"
-        if not path.exists():
-            table = pd.read_csv(data / "tabular" / f"{data_set}.csv.gz", dtype={"label": str})
-            y, X = pd.factorize(table.pop("label"), sort=True)[0], table.to_numpy(float)
-            start = len(y) // 3
-            later = slice(start, len(y) - (len(y) - start) % WINDOW)
-            train, test = train_test_split(
-                np.arange(start), test_size=0.5, stratify=y[:start], random_state=0
-            )
-            classify = CLASSIFIERS["main"][classifier]().fit(X[train], y[train]).predict_proba
-            path.parent.mkdir(parents=True, exist_ok=True)
-            np.savez(path, y[test], classify(X[test]), y[later], classify(X[later]))
-        yield Stream(data_set, classifier, *np.load(path).values())
+        classify = partial(_classify_in_order, data, data_set, classifier)
+        arrays = cached_arrays(f"streams/{data_set}.{classifier}", classify)
+        yield Stream(data_set, classifier, *arrays.values())
+
+
+def _classify_in_order(data: Path, data_set: str, classifier: str) -> dict[str, np.ndarray]:
+    table, y = read_table(data, data_set)
+    X, start = table.to_numpy(float), len(y) // 3
+    later = slice(start, len(y) - (len(y) - start) % WINDOW)
+    train, test = train_test_split(
+        np.arange(start), test_size=0.5, stratify=y[:start], random_state=0
+    )
+    classify = CLASSIFIERS["main"][classifier]().fit(X[train], y[train]).predict_proba
+    arrays = y[test], classify(X[test]), y[later], classify(X[later])
+    return dict(zip(Stream._fields[2:], arrays, strict=True))

@@ -13,18 +13,23 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.drift._streams import WINDOW, load_streams
-from benchmarks.shared.simulated import Trial, data_folder, show, summarise
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.scores import Trial, summarise
+from benchmarks.shared.tables import show
 from skbiascorr import ErrorModel
 
 
-def measure(sizes: np.ndarray, results: list) -> dict[str, float]:
+def under_drift(sizes: np.ndarray, results: list) -> dict[str, float]:
     """Errors and widths are shares of the target."""
     total = sizes.sum(axis=-1).max()
-    summary = summarise((Trial.of(sizes, result) for result in results), total)
+    summary = summarise(Trial.of(sizes, result) for result in results)
     return {
         "flagged": np.mean([result.drift_pvalue < 0.05 for result in results]),
         "raw error": np.mean([np.abs(result.output_counts - sizes) for result in results]) / total,
-    } | {key: summary[key] for key in ("error", "coverage", "width")}
+        "error": summary["error"] / total,
+        "coverage": summary["coverage"],
+        "width": summary["width"] / total,
+    }
 
 
 def in_time_order(data: Path) -> None:
@@ -33,7 +38,7 @@ def in_time_order(data: Path) -> None:
         model = ErrorModel.from_probabilities(stream.test_classes, stream.test_probabilities)
         result = model.quantify(stream.probabilities, by=stream.windows)
         names = {"data": stream.data_set, "classifier": stream.classifier}
-        rows.append(names | measure(stream.sizes, [result]))
+        rows.append(names | under_drift(stream.sizes, [result]))
     show(f"Windows of {WINDOW:,} rows", rows)
 
 
@@ -51,7 +56,7 @@ def figure_10(repeats: int = 300) -> None:
     shifts = [(0.4, 0.6), *product((0.35, 0.45), (0.55, 0.65))]
     for spread, means in product((0.1, 0.05), shifts):
         results = [m.quantify(probabilities(np.take(means, classes), spread)) for m in models]
-        rows.append({"means": means, "spread": str(spread)} | measure(sizes, results))
+        rows.append({"means": means, "spread": str(spread)} | under_drift(sizes, results))
     show("The shifts of the paper's Figure 10 (simulated)", rows)
 
 
@@ -62,12 +67,12 @@ def low_contrast(data: Path) -> None:
     rows = []
     for level in ("c50", "c30", "c15", "c10", "c05", "c03", "c01"):
         result = model.quantify(labels[levels == level])
-        rows.append({"level": level} | measure(np.bincount(classes[levels == level]), [result]))
+        rows.append({"level": level} | under_drift(np.bincount(classes[levels == level]), [result]))
     show("Lower contrast than the test set's, from labels alone", rows)
 
 
 if __name__ == "__main__":
-    folder = data_folder(__doc__)
+    folder = command_line(__doc__).parse_args().data
     warnings.simplefilter("ignore", UserWarning)
     in_time_order(folder)
     figure_10()

@@ -11,10 +11,11 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from scipy.stats import gmean
 
-from benchmarks.shared.pools import TEST_ITEMS_PER_CLASS, Pool, draw, load_pools
-from benchmarks.shared.simulated import data_folder, show
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.pools import TEST_ITEMS_PER_CLASS, Pool, draw, load_pools, stack
+from benchmarks.shared.scores import geometric_mean
+from benchmarks.shared.tables import show
 from skbiascorr import ErrorModel
 from skbiascorr.evaluation import interval_score
 
@@ -26,9 +27,8 @@ def run_case(pool: Pool, items_per_class: int, repeats: range) -> dict:
     for repeat in repeats:
         test, targets = draw(pool, items_per_class, repeat)
         model = ErrorModel.from_probabilities(pool.classes[test], pool.probabilities[test])
-        outputs = pool.probabilities[np.concatenate([target.rows for target in targets])]
-        by = np.repeat(np.arange(len(targets)), [len(target.rows) for target in targets])
-        truth = np.array([target.class_sizes / len(target.rows) for target in targets])
+        rows, by = stack(targets)
+        outputs, truth = pool.probabilities[rows], np.array([target.shares for target in targets])
         result = unwidened = model.quantify(outputs, by=by, same_error_rates=True)
         if (result.drift_pvalue < 0.05).any():
             # No option turns the widening off, so the comparison takes away the doubt.
@@ -48,7 +48,8 @@ def run_case(pool: Pool, items_per_class: int, repeats: range) -> dict:
 
 
 def main() -> None:
-    pools = load_pools(data_folder(__doc__), families=["main"])
+    options = command_line(__doc__, details=True).parse_args()
+    pools = load_pools(options.data, families=["main"])
     settings = list(product(pools, TEST_ITEMS_PER_CLASS))
     warnings.simplefilter("ignore", UserWarning)
     cases = pd.DataFrame([run_case(*setting, REPEATS) for setting in settings])
@@ -57,12 +58,16 @@ def main() -> None:
         cases=("case", "size"),
         alarms=("alarms", "mean"),
         widened=("widened", "mean"),
-        **{"score ratio": ("score ratio", gmean)},
+        **{"score ratio": ("score ratio", geometric_mean)},
     )
-    show("Only the class mix changes", table.reset_index().to_dict("records"))
+    show("Only the class mix changes", table)
     # The worst of many noisy rates is partly luck, so those cases are measured afresh.
     worst = [run_case(*settings[i], FRESH_REPEATS) for i in cases.nlargest(5, "alarms").index]
-    show("The cases with most alarms, on fresh draws", worst)
+    highest = pd.DataFrame(worst)[["alarms", "widened", "score ratio"]].max()
+    show("The five cases with most alarms, on fresh draws", [dict(highest.add_prefix("highest "))])
+    if options.details:
+        show("Those five", worst)
+        show("Each case", cases)
 
 
 if __name__ == "__main__":

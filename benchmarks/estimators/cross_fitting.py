@@ -13,10 +13,12 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, RepeatedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks.shared.simulated import show
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.tables import show, span
 from skbiascorr import BiasCorrectedQuantifier
 from skbiascorr.evaluation import ClassSizesProtocol, cross_validate_quantifier
 
@@ -72,6 +74,7 @@ def cross_fit() -> Iterator[dict]:
     for case, method in product([*CASES, "rows sorted by topic"], METHODS):
         errors, low, high = (np.array(list(trials(case, method))) - SIZES[1]).T / sum(SIZES)
         yield {
+            "folds": "by site" if case in CASES and CASES[case][2] else "by row",
             "case": case,
             "method": method,
             "bias": errors.mean(),
@@ -101,7 +104,26 @@ def cross_validate() -> Iterator[dict]:
         }
 
 
-if __name__ == "__main__":
+def report(cases: pd.DataFrame) -> None:
+    table = cases.groupby(["folds", "method"], sort=False).agg(**{
+        "cases": ("case", "size"),
+        "largest bias": ("bias", lambda own: own.abs().max()),
+        "coverage": ("coverage", "mean"),
+        "lowest": ("coverage", "min"),
+        "width": ("width", span),
+    })  # fmt: skip
+    show("Cross-fitting", table)
+
+
+def main() -> None:
+    options = command_line(__doc__, data=None, details=True).parse_args()
     warnings.simplefilter("ignore")
-    show("Cross-fitting", list(cross_fit()))
-    show("Cross-validation with irrelevant strata", list(cross_validate()))
+    cases = pd.DataFrame(cross_fit())
+    report(cases)
+    if options.details:
+        show("Each case", cases)
+    show("Cross-validation with irrelevant strata", cross_validate())
+
+
+if __name__ == "__main__":
+    main()

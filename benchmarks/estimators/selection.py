@@ -12,7 +12,6 @@ targets measure the result.
 
 from __future__ import annotations
 
-import argparse
 import warnings
 from collections.abc import Iterator
 from itertools import product
@@ -31,6 +30,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from benchmarks.shared.arguments import command_line
 from benchmarks.shared.pools import (
     CLASSIFIERS,
     TABLES,
@@ -38,10 +38,10 @@ from benchmarks.shared.pools import (
     Pool,
     draw,
     held_out,
-    measure,
     stack,
 )
-from benchmarks.shared.simulated import show
+from benchmarks.shared.scores import geometric_mean, measure
+from benchmarks.shared.tables import lowest, show, span
 from skbiascorr import BiasCorrectedQuantifier, MaxDeterminantSelector
 
 REPEATS = 30  # for two classes; more classes give more errors in each repeat
@@ -101,7 +101,7 @@ def run_repeat(pools: list[Pool], items_per_class: int, repeat: int) -> Iterator
         result = quantifier.quantify(rows[:, None], by=groups, same_error_rates=True)
         limits = result.confidence_intervals(of="proportions")
         for target, mix, own_limits in zip(targets, result.proportions, limits, strict=True):
-            yield {"rule": rule} | measure(mix, target) | measure(own_limits, target)
+            yield {"rule": rule} | measure(target.shares, mix, own_limits)
 
 
 def run_cases(data: Path, n_candidates: int) -> Iterator[dict]:
@@ -116,6 +116,7 @@ def run_cases(data: Path, n_candidates: int) -> Iterator[dict]:
             rows = [row for repeat in repeats for row in run_repeat(pools, items_per_class, repeat)]
             means = pd.DataFrame(rows).groupby("rule").mean()
             yield {
+                "candidates": n_candidates,
                 "case": f"{data_set}/{items_per_class}",
                 "error ratio": means["error"]["determinant"] / means["error"]["accuracy"],
                 "coverage": means["coverage"]["determinant"],
@@ -176,19 +177,38 @@ def simulate_fields() -> Iterator[dict]:
         yield {"candidates": name, "method": method} | simulate_field(*field[:2], method, field[2])
 
 
+def report_simulated(fields: pd.DataFrame) -> None:
+    sizes = fields.assign(bias=fields["bias"].abs(), plain=fields["plain bias"].abs())
+    table = sizes.groupby("method").agg(**{
+        "bias": ("bias", lambda own: span(own, ".3f")),
+        "plain bias": ("plain", lambda own: span(own, ".3f")),
+        "coverage": ("coverage", lambda own: span(own, ".3f")),
+        "plain coverage": ("plain coverage", lambda own: span(own, ".3f")),
+        "width ratio": ("width ratio", span),
+    })  # fmt: skip
+    show("Simulated candidates", table)
+
+
+def report_real(cases: pd.DataFrame) -> None:
+    table = cases.set_index("case").groupby("candidates").agg(**{
+        "error ratio": ("error ratio", geometric_mean),
+        "coverage": ("coverage", "mean"),
+        "lowest": ("coverage", lowest),
+    })  # fmt: skip
+    show("Choosing by determinant, against choosing by accuracy", table)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path)
-    data = parser.parse_args().data
+    options = command_line(__doc__, data="optional", details=True).parse_args()
     warnings.simplefilter("ignore")
-    if data is None:
-        show("Simulated candidates", list(simulate_fields()))
-        return
-    for n_candidates in (7, 20):
-        title = f"Choosing among {n_candidates} by determinant, against choosing by accuracy"
-        table = show(title, list(run_cases(data, n_candidates)))
-        ratio, coverage = np.exp(np.log(table["error ratio"]).mean()), table["coverage"].mean()
-        print(f"\nGeometric mean error ratio {ratio:.3f}, mean coverage {coverage:.3f}")
+    if options.data is None:
+        cases = pd.DataFrame(simulate_fields())
+        report_simulated(cases)
+    else:
+        cases = pd.DataFrame(row for n in (7, 20) for row in run_cases(options.data, n))
+        report_real(cases)
+    if options.details:
+        show("Each case", cases)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import logit
 from scipy.stats import norm
 
+from benchmarks.shared.files import cached_arrays
 from benchmarks.shared.groups import Case, Draw, has_every_class, true_shares
-from benchmarks.shared.pools import CACHE, Pool, Target
+from benchmarks.shared.pools import Pool, Target
 
 Answers = dict[str, np.ndarray]
 TOTAL = "total: "  # starts the name of an answer for all groups together
@@ -27,13 +29,8 @@ FLOOR = 1e-3  # for probabilities of which logarithms are taken
 def cached(peer: Callable[[Case, Draw], Answers], case: Case, rows: Draw) -> Answers:
     """The peer's answers. The file is named after the labelled rows, so new draws get new ones."""
     checksum = zlib.crc32(rows.labelled.astype("<i8").tobytes())
-    path = CACHE / "group-peers" / peer.__name__ / f"{case.name}.{checksum:08x}.npz"
-    if not path.exists():
-        answers = peer(case, rows)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **answers)
-    with np.load(path) as saved:
-        return dict(saved)
+    name = f"group-peers/{peer.__name__}/{case.name}.{checksum:08x}"
+    return cached_arrays(name, partial(peer, case, rows))
 
 
 def labels_alone(case: Case, rows: Draw) -> np.ndarray:

@@ -9,16 +9,15 @@ slow. A peer that is neither installed nor cached is left out, and named.
 
 from __future__ import annotations
 
-import argparse
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.groups._peers import PEERS, QUAPY, TOTAL, Answers, cached, labels_alone
+from benchmarks.shared.arguments import command_line
 from benchmarks.shared.groups import (
     DESIGNS,
     PART_OF,
@@ -29,16 +28,19 @@ from benchmarks.shared.groups import (
     draws,
     from_audit,
     from_test_set,
-    geometric_mean,
     has_every_class,
     load_cases,
-    measure_answer,
     n_draws,
     raw_shares,
-    shares_and_limits,
-    show_table,
     true_shares,
 )
+from benchmarks.shared.scores import (
+    geometric_mean,
+    measure_answer,
+    over_each_method,
+    shares_and_limits,
+)
+from benchmarks.shared.tables import show
 
 OURS, RAW, UNPOOLED = "skbiascorr", "raw counts", "`pool_groups=False`"
 BEST_QUAPY, BEST_CORRECTION = "QuaPy's best", "QuaPy's best correction"
@@ -92,11 +94,7 @@ def run_case(case: Case, repeats: int, peers: dict) -> Iterator[dict]:
 
 
 def compare(results: pd.DataFrame, metric: str, ours: str = OURS) -> pd.DataFrame:
-    """Return our mean over each method's, by case, on the draws that the method answered."""
-    values = results.pivot_table(metric, [*CASE, "repeat"], "method")
-    own = values.pop(ours)
-    matched = values.apply(lambda other: own.where(other.notna()))
-    return matched.groupby(CASE).mean() / values.groupby(CASE).mean()
+    return over_each_method(results, metric, ours, CASE, ["repeat"])
 
 
 def with_best_of_quapy(ratios: pd.DataFrame) -> pd.DataFrame:
@@ -119,20 +117,20 @@ def in_order(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_method(ratios: pd.DataFrame) -> pd.DataFrame:
-    """A row for each method and a column for each design, with the parts in brackets."""
+    """A row for each method and a column for each design, with the held-out part in brackets."""
     ratios = ratios.reindex(columns=OTHERS).dropna(axis=1, how="all")
     means = with_all_cases(ratios).groupby(["part", "design"]).agg(geometric_mean)
     text = means.map("{:.2f}".format)
-    cells = text.loc["all"] + " (" + text.loc["tuning"] + ", " + text.loc["held-out"] + ")"
+    cells = text.loc["all"] + " (" + text.loc["held-out"] + ")"
     return in_order(cells.where(means.loc["all"].notna(), "")).T
 
 
-def report(results: pd.DataFrame) -> None:
+def report(results: pd.DataFrame, details: bool) -> None:
     means = results.groupby(["method", *CASE]).mean()
     errors, scores = with_best_of_quapy(compare(results, "error")), compare(results, "score")
 
     ours = means.loc[OURS].assign(ratio=errors[RAW])
-    summary = with_all_cases(ours).groupby(["design", "part"]).agg(**{
+    summary = ours.groupby(["design", "part"]).agg(**{
         "error": ("error", geometric_mean),
         "over raw": ("ratio", geometric_mean),
         "worst case": ("ratio", "max"),
@@ -140,14 +138,16 @@ def report(results: pd.DataFrame) -> None:
         "coverage": ("coverage", "mean"),
         "lowest": ("coverage", "min"),
     })  # fmt: skip
-    show_table("By design", in_order(summary))
-    show_table("Our error over each method's: all cases (tuning, held-out)", by_method(errors))
-    show_table("Our interval score over each method's", by_method(scores))
+    show("By design", in_order(summary))
+    for name, ratios in [("error", errors), ("interval score", scores)]:
+        table = by_method(ratios).rename_axis(f"our {name} over")
+        show(f"Our {name} over each method's: all cases (held-out)", table)
 
     coverage = means["coverage"].dropna().groupby(["method", "design"]).agg(["mean", "min"])
     cells = coverage.apply(lambda row: f"{row['mean']:.3f} ({row['min']:.2f})", axis=1).unstack()
     methods = [method for method in [OURS, *OTHERS] if method in cells.index]
-    show_table("Each method's coverage: mean (lowest case)", cells.loc[methods, list(DESIGNS)])
+    table = cells.loc[methods, list(DESIGNS)].rename_axis("coverage of")
+    show("Each method's coverage: mean (lowest case)", table)
 
     if TOTAL + "glide-py" in means.index:
         totals = pd.DataFrame(
@@ -159,20 +159,15 @@ def report(results: pd.DataFrame) -> None:
         totals = totals.dropna().groupby("design").agg(geometric_mean).add_suffix(" over glide-py")
         totals["coverage"] = coverage.loc[TOTAL + OURS, "mean"]
         totals["glide-py's coverage"] = coverage.loc[TOTAL + "glide-py", "mean"]
-        show_table("All groups together", in_order(totals))
+        show("All groups together", in_order(totals))
 
-    cells = ours.apply(lambda row: f"{row.ratio:.2f}, {row.coverage:.3f}", axis=1).unstack("design")
-    show_table("By case: error over raw, coverage", in_order(cells)[list(DESIGNS)])
-
-    rivals = errors.reindex(columns=[RAW, UNPOOLED])
-    lost = pd.DataFrame({"better": rivals.idxmax(axis=1), "ratio": rivals.max(axis=1)})
-    lost = lost[lost["ratio"] > 1].sort_values("ratio", ascending=False)
-    show_table("Cases where the raw count or an unpooled audit has the lower error", lost)
+    if details:
+        rivals = errors.reindex(columns=[RAW, UNPOOLED]).add_prefix("error over ")
+        show("Each case", in_order(rivals.assign(coverage=ours["coverage"])))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True, help="holds groups/ and the others")
+    parser = command_line(__doc__, details=True)
     parser.add_argument("--repeats", type=int, default=9, help="tripled for cases of few groups")
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     options = parser.parse_args()
@@ -182,7 +177,7 @@ def main() -> None:
         warnings.simplefilter("ignore")
         cases = load_cases(options.data)
         rows = [row for case in cases for row in run_case(case, options.repeats, peers)]
-    report(pd.DataFrame(rows))
+    report(pd.DataFrame(rows), options.details)
 
 
 if __name__ == "__main__":

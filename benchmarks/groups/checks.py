@@ -7,9 +7,7 @@ Errors, widths and interval scores are shares of a group. Ratios are geometric m
 
 from __future__ import annotations
 
-import argparse
 import warnings
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, product
@@ -19,6 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
+from benchmarks.shared.arguments import command_line
 from benchmarks.shared.groups import (
     MOST_ATTEMPTS,
     PART_OF,
@@ -27,20 +26,18 @@ from benchmarks.shared.groups import (
     by_default,
     draws,
     from_test_set,
-    geometric_mean,
     has_every_class,
     load_cases,
     load_politeness,
-    measure,
-    measure_answer,
     n_draws,
     raw_shares,
-    shares_and_limits,
-    show_table,
     true_shares,
 )
 from benchmarks.shared.pools import Pool, load_pools, rows_with, stack
 from benchmarks.shared.pools import draw as draw_from_pool
+from benchmarks.shared.scores import geometric_mean, measure, measure_answer, shares_and_limits
+from benchmarks.shared.seeds import seeded
+from benchmarks.shared.tables import show
 from skbiascorr import Quantification
 
 TEST_GROUPS, LABELS_A_GROUP = 12, 100
@@ -67,7 +64,7 @@ POLITENESS_DRAWS = 100
 NO_KEYS_REPEATS = 9
 
 
-def class_mix(data: Path) -> None:
+def class_mix(data: Path, details: bool) -> None:
     """Groups that differ in their class mix alone, against `same_error_rates=True`."""
     rows = []
     for key, case, draw in mix_draws(data):
@@ -85,9 +82,9 @@ def class_mix(data: Path) -> None:
         lowest=("coverage", "min"),
         **{"worst error": ("error", "max"), "coverage, same rates": ("other's coverage", "mean")},
     )
-    halves = cases.groupby([*keys, "half"])[["error", "score"]].agg(geometric_mean)
-    table = table.join(halves.apply(lambda r: f"{r.error:.2f}, {r.score:.2f}", axis=1).unstack())
-    show_table("Only the class mix changes: the default over `same_error_rates=True`", table)
+    show("Only the class mix changes: the default over `same_error_rates=True`", table)
+    if details:
+        show("The same for each classifier", cases)
 
 
 def mix_draws(data: Path) -> Iterator[tuple[dict, Case, Draw]]:
@@ -99,7 +96,7 @@ def mix_draws(data: Path) -> Iterator[tuple[dict, Case, Draw]]:
             yield key | {"inputs": "probabilities"}, case, draw
 
 
-def odd_group(_: Path) -> None:
+def odd_group(data: Path, details: bool) -> None:
     """One group among twenty errs differently. Each has 25 labels."""
     rows = []
     items = np.arange(N_GROUPS * GROUP_SIZE)
@@ -123,10 +120,10 @@ def odd_group(_: Path) -> None:
     table = means["odd"].unstack(sort=False)
     table.loc["mean"] = table.mean()
     table.loc["the other nineteen, mean"] = means["others"].groupby("design").mean()
-    show_table("Coverage of one odd group among twenty", table)
+    show("Coverage of one odd group among twenty", table)
 
 
-def contrasts(data: Path) -> None:
+def contrasts(data: Path, details: bool) -> None:
     """Changes and trends between real groups that all have labels."""
     rows = []
     for case, design, size in product(
@@ -149,18 +146,15 @@ def contrasts(data: Path) -> None:
     table = cases["coverage"].groupby(["groups", "design", "of"], sort=False).mean()
     cells = table.unstack().apply(lambda r: f"{r.change:.3f}, {r.trend:.3f}", axis=1)
     cells = cells.unstack(sort=False)
-    parts = cases["coverage"].groupby(["part", "design", "of"]).mean().unstack()
-    parts = parts.apply(lambda r: f"{r.change:.3f}, {r.trend:.3f}", axis=1).unstack()
     widths = cases["width"].xs("change", level="of").groupby("design").mean().map("{:.2f}".format)
-    cells = pd.concat(
-        [cells, parts.rename("{} part".format), widths.to_frame("width of a change").T]
-    )
-    show_table("Coverage of a change, and of a trend", cells.rename_axis("groups"))
-    lowest = cases["coverage"].groupby(["case", "of"]).mean().nsmallest(3)
-    show_table("The lowest cases, over all designs and numbers of groups", lowest.to_frame())
+    cells.loc["width of a change"] = widths
+    show("Coverage of a change, and of a trend", cells.rename_axis("groups"))
+    by_case = cases["coverage"].groupby(["case", "of"]).mean()
+    lows = by_case if details else by_case.nsmallest(3)
+    show("The lowest cases, over all designs and numbers of groups", lows.to_frame())
 
 
-def politeness(data: Path) -> None:
+def politeness(data: Path, details: bool) -> None:
     """The difference between requests with and without a feature that may bias the classifier."""
     rows = []
     for case, design in product(load_politeness(data), POLITENESS_DESIGNS):
@@ -182,10 +176,12 @@ def politeness(data: Path) -> None:
         **{"lowest feature": ("coverage", "min")},
         width=("width", "mean"),
     )
-    show_table("Politeness with and without a feature", table)
+    show("Politeness with and without a feature", table)
+    if details:
+        show("The same for each feature", features)
 
 
-def no_keys(data: Path) -> None:
+def no_keys(data: Path, details: bool) -> None:
     """The test sets of the design "new-groups", given without their keys."""
     rows = []
     for case in load_cases(data):
@@ -205,8 +201,7 @@ def no_keys(data: Path) -> None:
     means = pd.DataFrame(rows).groupby(["method", "inputs", "part", "case"]).mean()
     ours = means.loc["default"]
     cases = _against(ours, means.loc["same"]).assign(raw=ours.error / ours.raw, width=ours.width)
-    both = pd.concat([cases, cases.rename(index=lambda _: "all", level="part")])
-    table = both.groupby(["inputs", "part"]).agg(**{
+    table = cases.groupby(["inputs", "part"]).agg(**{
         "error over raw": ("raw", geometric_mean),
         "worst case": ("raw", "max"),
         "coverage": ("coverage", "mean"),
@@ -216,12 +211,9 @@ def no_keys(data: Path) -> None:
         "score over same rates": ("score", geometric_mean),
         "coverage, same rates": ("other's coverage", "mean"),
     })  # fmt: skip
-    show_table("A test set without keys", table)
-    weak = cases.loc[(cases.raw > 1.1) | (cases.coverage < 0.9), ["raw", "coverage"]]
-    show_table(
-        "Without keys: cases with over 1.1 times the raw error, or coverage under 90%",
-        weak.rename(columns={"raw": "error over raw"}),
-    )
+    show("A test set without keys", table)
+    if details:
+        show("The same for each case", cases.rename(columns={"raw": "error over raw"}))
 
 
 def _against(ours: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
@@ -231,7 +223,7 @@ def _against(ours: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
 
 def _mix_draw(pool: Pool, design: str, repeat: int) -> tuple[Case, Draw]:
     """The six targets of `benchmarks.peers` as groups, and a test set with keys."""
-    rng = np.random.default_rng([zlib.crc32(f"{pool.name} {design}".encode()), repeat])
+    rng = seeded(f"{pool.name} {design}", repeat)
     items_per_class = 200 if design == "200 a class" else 25
     test_rows, targets = draw_from_pool(pool, items_per_class, repeat)
     target_rows, target_groups = stack(targets)
@@ -242,7 +234,7 @@ def _mix_draw(pool: Pool, design: str, repeat: int) -> tuple[Case, Draw]:
         if design == "varied mixes":
             first, mixes = len(targets), rng.dirichlet(np.ones(pool.n_classes), TEST_GROUPS)
         else:
-            mixes = [target.class_sizes / len(target.rows) for target in targets]
+            mixes = [target.shares for target in targets]
         samples = [rows_with(pool, rng.multinomial(LABELS_A_GROUP, mix), rng) for mix in mixes]
         test_rows = np.concatenate(samples)
         test_groups = first + np.arange(len(test_rows)) // LABELS_A_GROUP
@@ -254,7 +246,7 @@ def _mix_draw(pool: Pool, design: str, repeat: int) -> tuple[Case, Draw]:
 
 def _odd_case(scenario: str, mixes: str, repeat: int) -> Case:
     """Group 0 is the odd one. Where the mixes are alike, the last class has 30% of every group."""
-    rng = np.random.default_rng([zlib.crc32(f"{scenario} {mixes}".encode()), repeat])
+    rng = seeded(f"{scenario} {mixes}", repeat)
     k = len(ODD_RATES[scenario][0]) if scenario in ODD_RATES else 2
     shares = np.tile([*[0.7 / (k - 1)] * (k - 1), 0.3], (N_GROUPS, 1))
     if mixes == "varied":
@@ -284,21 +276,20 @@ def _change(result: Quantification, truth: np.ndarray, a: int, b: int) -> dict[s
 
 
 def _measure_contrast(contrast, truth: np.ndarray) -> dict[str, float]:
-    return measure(truth, contrast.estimate, contrast.confidence_intervals().T)
+    return measure(truth, contrast.estimate, contrast.confidence_intervals())
 
 
 CHECKS = {f.__name__: f for f in (class_mix, odd_group, contrasts, politeness, no_keys)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True, help="holds groups/ and the others")
+    parser = command_line(__doc__, details=True)
     parser.add_argument("--checks", nargs="+", choices=list(CHECKS), default=list(CHECKS))
     options = parser.parse_args()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name in options.checks:
-            CHECKS[name](options.data)
+            CHECKS[name](options.data, options.details)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import argparse
 import warnings
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
 from time import process_time
 from timeit import Timer
 
@@ -22,12 +19,15 @@ from benchmarks.labelling._studies import (
     with_strata,
     without_strata,
 )
-from benchmarks.shared.groups import Case, load_cases
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.groups import HALF_OF, Case, load_cases
 from benchmarks.shared.pools import load_pools
-from benchmarks.shared.simulated import show, simulate
-from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
+from benchmarks.shared.scores import CLOSE_ENOUGH, share_close
+from benchmarks.shared.seeds import seeded
+from benchmarks.shared.simulated import simulate
+from benchmarks.shared.tables import show, span
+from skbiascorr import ErrorModel
 
-TOLERANCE = 0.15
 PILOTS = (50, 200)  # items a class
 PILOT_GROUPS = (5, 20)
 FORMS = ("labels", "probabilities", "from target")
@@ -38,13 +38,8 @@ MOST_COMPARED = 10_000  # labels; the search for an even split is slow beyond it
 FEWEST_GROUPS = 10  # of a case, from which to draw more
 VAGUE_SHARE = 0.5  # of the target: an interval this wide hardly tells the classes apart
 TIMED_CLASSES = (30, 100, 300)
-HALVES = {"tuning": "tuning", "held-out": "confirmation"}  # as the two loaders name them
 
 Study = ItemStudy | GroupStudy
-
-
-def seeded(case: Case, *numbers: int) -> np.random.Generator:
-    return np.random.default_rng([zlib.crc32(case.name.encode()), *numbers])
 
 
 def outcome(
@@ -87,7 +82,7 @@ def item_trials(name: str, cases: list[Case], repeats: int) -> Iterator[dict]:
     for form, pilot, case, repeat in product(FORMS, PILOTS, cases, range(repeats)):
         if form == "probabilities" and case.probabilities is None:
             continue
-        rng = seeded(case, pilot, repeat)
+        rng = seeded(case.name, pilot, repeat)
         goal = {"relative": True} if name == "relative" else {}
         if name == "one class":
             goal = {"classes": [int(rng.integers(case.n_classes))]}
@@ -98,7 +93,7 @@ def item_trials(name: str, cases: list[Case], repeats: int) -> Iterator[dict]:
 
 def guess_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
     for form, case, repeat in product(("labels", "from target"), cases, range(repeats)):
-        study = ItemStudy(case, form, seeded(case, repeat))
+        study = ItemStudy(case, form, seeded(case.name, repeat))
         model = study.guess()
         asked = study.plan(model, budget=GUESSED_BUDGET * case.n_classes).width
         yield {"input": form, "pilot": 0, **outcome(study, model, asked)}
@@ -106,7 +101,7 @@ def guess_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
 
 def group_trials(cases: list[Case], repeats: int) -> Iterator[dict]:
     for pilot, case, repeat in product(PILOT_GROUPS, cases, range(repeats)):
-        study = GroupStudy(case, seeded(case, pilot, repeat))
+        study = GroupStudy(case, seeded(case.name, pilot, repeat))
         if len(np.unique(case.classes[study.queue[:pilot]])) == case.n_classes:
             row = trial(study, study.pilot(pilot))
             yield {"input": "keys", "pilot": pilot, **row}
@@ -133,20 +128,17 @@ def estimate(model: ErrorModel, probabilities: np.ndarray) -> np.ndarray:
     return model.quantify(probabilities).confidence_intervals()
 
 
-def within(ratios: pd.Series) -> float:
-    return (abs(ratios - 1) <= TOLERANCE).mean()
-
-
-def summarise(trials: list[dict]) -> list[dict]:
+def by_setting(plan: str, trials: list[dict]) -> list[dict]:
     return [
         {
+            "plan": plan,
             "input": form,
             "pilot": pilot,
             "runs": len(runs),
             "before": runs["before"].median() if "before" in runs else np.nan,
-            "within, at once": within(runs["at once"]),
-            "within, as advised": within(runs["as advised"]),
-            "too wide": (runs["as advised"] > 1 + TOLERANCE).mean(),
+            "within, at once": share_close(runs["at once"]),
+            "within, as advised": share_close(runs["as advised"]),
+            "too wide": (runs["as advised"] > 1 + CLOSE_ENOUGH).mean(),
             "refused later": runs["refused"].mean(),
             "median": runs["as advised"].median(),
             "batches": runs["batches"].mean(),
@@ -156,37 +148,52 @@ def summarise(trials: list[dict]) -> list[dict]:
     ]
 
 
+def by_kind_of_test_set(trials: list[dict]) -> Iterator[dict]:
+    """Stratified plans fare very differently for a separate test set and a sample of the target."""
+    separate = [run for run in trials if run["input"] != "from target"]
+    clear = [run for run in separate if run["start"] < VAGUE_SHARE * TARGET_SIZE]
+    yield from by_setting("strata, from target", [r for r in trials if r["input"] == "from target"])
+    yield from by_setting("strata, separate", separate)
+    if clear:
+        yield from by_setting("the same, no vague pilots", clear)
+
+
+def report(settings: pd.DataFrame) -> None:
+    columns = ["within, as advised", "within, at once", "too wide", "refused later", "median"]
+    table = settings.groupby("plan", sort=False)[[*columns, "labels / even split"]].agg(span)
+    show("Width obtained over width asked for: the range over inputs and pilots", table)
+
+
 def main() -> None:
-    plans = ("plain", "one class", "relative", "strata", "guess", "groups", "speed")
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--part", choices=HALVES, default="held-out")
+    plans = ("plain", "one class", "relative", "guess", "strata", "groups", "speed")
+    parser = command_line(__doc__, details=True)
+    parser.add_argument("--part", choices=HALF_OF, default="held-out")
     parser.add_argument("--plans", nargs="+", choices=plans, default=plans)
     parser.add_argument("--repeats", type=int, default=3, help="for each classifier")
     options = parser.parse_args()
-    warnings.simplefilter("ignore", DriftWarning)
-    warnings.simplefilter("ignore", IdentifiabilityWarning)
+    warnings.simplefilter("ignore", UserWarning)
 
-    pools = list(map(without_strata, load_pools(options.data, [HALVES[options.part]], ["main"])))
+    pools = list(map(without_strata, load_pools(options.data, [HALF_OF[options.part]], ["main"])))
     cases = list(load_cases(options.data, [options.part]))
     repeats = options.repeats * len(pools) // len(cases)  # about as many runs from fewer cases
+    settings = []
     for name in options.plans:
-        if name == "speed":
-            show("Seconds", list(timings()))
-            continue
         if name == "groups":
-            trials = group_trials([c for c in cases if c.n_groups >= FEWEST_GROUPS], repeats)
+            large = [case for case in cases if case.n_groups >= FEWEST_GROUPS]
+            settings += by_setting(name, list(group_trials(large, repeats)))
         elif name == "guess":
-            trials = guess_trials(pools, options.repeats)
+            settings += by_setting(name, list(guess_trials(pools, options.repeats)))
         elif name == "strata":
-            trials = item_trials(name, list(map(with_strata, cases)), repeats)
-        else:
-            trials = item_trials(name, pools, options.repeats)
-        runs = list(trials)
-        show(f"Width obtained over width asked for: {name}", summarise(runs))
-        if name == "strata":
-            clear = [run for run in runs if run["start"] < VAGUE_SHARE * TARGET_SIZE]
-            show("The same, without pilots whose interval is vague", summarise(clear))
+            stratified = list(map(with_strata, cases))
+            settings += by_kind_of_test_set(list(item_trials(name, stratified, repeats)))
+        elif name != "speed":
+            settings += by_setting(name, list(item_trials(name, pools, options.repeats)))
+    if settings:
+        report(pd.DataFrame(settings))
+        if options.details:
+            show("Each input and pilot", settings)
+    if "speed" in options.plans:
+        show("Seconds", timings())
 
 
 if __name__ == "__main__":

@@ -10,9 +10,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from benchmarks.shared.arguments import command_line
 from benchmarks.shared.pools import TEST_ITEMS_PER_CLASS, Pool, draw, load_pools
-from benchmarks.shared.simulated import data_folder, show
-from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
+from benchmarks.shared.tables import show
+from skbiascorr import ErrorModel
 
 REPEATS, TARGET_SIZE, REVIEWED = 10, 10_000, 0.05
 SHIFTS = ("dirichlet-1", "mild")
@@ -53,9 +54,9 @@ def timings(pool: Pool, n_items: int = 1_000_000) -> Iterator[dict]:
 
 
 def main() -> None:
-    pools = list(load_pools(data_folder(__doc__), families=["main"]))
-    warnings.simplefilter("ignore", DriftWarning)
-    warnings.simplefilter("ignore", IdentifiabilityWarning)
+    options = command_line(__doc__, details=True).parse_args()
+    pools = list(load_pools(options.data, families=["main"]))
+    warnings.simplefilter("ignore", UserWarning)
     runs = product(pools, TEST_ITEMS_PER_CLASS, range(REPEATS))
     setting = ["source", "shift", "test items"]
     table = pd.DataFrame(row for run in runs for row in trials(*run))
@@ -63,9 +64,9 @@ def main() -> None:
     wins = (cases["ranked"] > cases["least confident"]).groupby(setting)
     summary = cases.groupby(setting).mean()
     summary["classifiers won"] = wins.sum().astype(str) + " of " + wins.size().astype(str)
-    show(f"Precision among the first {REVIEWED:.0%} for review", summary.reset_index())
-    saved = cases.loc["saved outputs"].xs(200, level="test items")[["ranked", "least confident"]]
-    show("Saved outputs, with 200 test items a class", saved.reset_index())
+    show(f"Precision among the first {REVIEWED:.0%} for review", summary)
+    if options.details:
+        show("The same for each classifier", cases)
     cifar = next(pool for pool in pools if pool.name == "cifar10.saved")
     show("Relabelling a million items of 10 classes", list(timings(cifar)))
 

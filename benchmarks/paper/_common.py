@@ -1,4 +1,4 @@
-"""What the parts of the paper's reproduction share: models, draws, tables and pictures."""
+"""What the parts of the paper's reproduction share: models, draws and pictures."""
 
 from pathlib import Path
 
@@ -23,12 +23,6 @@ def draw_items(
     """The confusion matrices of sets with so many items a class, drawn without replacement."""
     rows = zip(matrix, sizes, strict=True)
     return np.stack([rng.multivariate_hypergeometric(*row, n_sets) for row in rows], axis=1)
-
-
-def print_table(title: str, header: list[str], rows: list[list]) -> None:
-    print(f"\n### {title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(map(str, row)) + " |")
 
 
 def panels(n_rows: int, n_columns: int, **options) -> tuple[Figure, np.ndarray]:

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.paper._common import draw_items, is_invertible, learn, panels, print_table, save
+from benchmarks.paper._common import draw_items, is_invertible, learn, panels, save
 from benchmarks.shared.paper_data import DATASETS
+from benchmarks.shared.tables import show, span
 
-# Correlations of |M_θ| with the variance of sizes and of cells, then the same for |M_r|.
+# Each determinant is correlated with the variance of the sizes, and with that of the cells.
+CORRELATIONS = ("M_θ, sizes", "M_θ, cells", "M_r, sizes", "M_r, cells")
 PRINTED = {
     ("T1", "iris"): (-0.81, -0.79, -0.91, -0.89),
     ("T1", "ionosphere"): (-0.35, -0.13, -0.21, -0.01),
@@ -32,28 +35,41 @@ PRINTED = {
 UNSTABLE = [("T3", "iris"), ("T3", "segment")]
 
 
-def table_3_and_figure_9(rng: np.random.Generator, folder: Path) -> float:
-    """Returns the largest difference from a printed value, outside the unstable rows."""
+def table_3_and_figure_9(rng: np.random.Generator, folder: Path, details: bool = False) -> None:
     figure, axes = panels(len(DATASETS), 2)
     panels_of = dict(zip(DATASETS, axes, strict=True))
-    rows, gaps = [], {}
-    for (test, name), printed in PRINTED.items():
-        points = measure(rng, DATASETS[name], test)
-        correlations = np.corrcoef(points.T)[:2, 2:].ravel()
-        gaps[test, name] = np.abs(correlations - printed).max()
-        pairs = [f"{a:.2f} / {b:.2f}" for a, b in zip(printed, correlations, strict=True)]
-        rows.append([test, name, *pairs, f"{gaps[test, name]:.2f}"])
+    found = {}
+    for test, name in PRINTED:
+        points = variances_of(rng, DATASETS[name], test)
+        found[test, name] = np.corrcoef(points.T)[:2, 2:].ravel()
         if test == "T1":
             for ax, of, column in zip(panels_of[name], ["sizes", "cells"], [2, 3], strict=True):
                 ax.scatter(points[:, 0], points[:, column], s=4, alpha=0.4)
                 ax.set(title=name, xlabel="determinant", ylabel=f"summed variance of {of}")
-    header = ["Test", "Data", "M_θ, sizes", "M_θ, cells", "M_r, sizes", "M_r, cells", "Largest gap"]
-    print_table("Table III (printed / reproduced)", header, rows)
+    report(found, details)
     save(figure, folder, 9, "variance against determinant")
-    return max(gap for row, gap in gaps.items() if row not in UNSTABLE)
 
 
-def measure(rng: np.random.Generator, dataset: dict, test: str) -> np.ndarray:
+def report(found: dict[tuple[str, str], np.ndarray], details: bool) -> None:
+    pairs = pd.DataFrame(
+        {"Test": test + ", iris and segment" * ((test, name) in UNSTABLE), "Data": name, "Of": of}
+        | {"Printed": printed, "Reproduced": own, "Gap": abs(own - printed)}
+        for (test, name), correlations in found.items()
+        for of, printed, own in zip(CORRELATIONS, PRINTED[test, name], correlations, strict=True)
+    )
+    table = pairs.groupby("Test").agg(**{
+        "Correlations": ("Gap", "size"),
+        "Printed": ("Printed", span),
+        "Reproduced": ("Reproduced", span),
+        "Mean gap": ("Gap", lambda gaps: f"{gaps.mean():.2f}"),
+        "Largest gap": ("Gap", lambda gaps: f"{gaps.max():.2f}"),
+    })  # fmt: skip
+    show("Table III", table)
+    if details:
+        show("Each correlation", pairs)
+
+
+def variances_of(rng: np.random.Generator, dataset: dict, test: str) -> np.ndarray:
     """For each test set: both determinants, and the variance of sizes and of cells over targets."""
     matrix, sizes = np.array(dataset["confusion_rows_true"]), dataset["table_3"][test]
     points = []

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import norm
 
-from benchmarks.paper._common import draw_items, is_invertible, learn, panels, print_table, save
+from benchmarks.paper._common import draw_items, is_invertible, learn, panels, save
 from benchmarks.shared.paper_data import DATASETS
+from benchmarks.shared.tables import print_table
 
 THRESHOLDS = np.linspace(0.25, 0.75, 11)
 SCORE_MEANS, SCORE_SD = np.array([0.4, 0.6]), 0.1
@@ -70,7 +71,9 @@ def figure_2(rng: np.random.Generator, folder: Path) -> None:
         columns.append([f"{sizes.mean():,.0f} ± {sizes.std():,.0f}" for sizes in estimates])
         draw_sweep(ax, estimates, f"{test_size:,} test items a class")
     header = ["Threshold", *(f"{size:,} test items a class" for size in test_sizes)]
-    print_table("Figure 2", header, list(zip(THRESHOLDS.round(2), *columns, strict=True)))
+    print_table(
+        "Figure 2", header, list(zip(map("{:.2f}".format, THRESHOLDS), *columns, strict=True))
+    )
     save(figure, folder, 2, "estimates by threshold")
 
 

@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.colors import CenteredNorm
 from scipy.stats import norm
 
-from benchmarks.paper._common import learn, panels, print_table, save
+from benchmarks.paper._common import learn, panels, save
+from benchmarks.shared.scores import holds
+from benchmarks.shared.tables import print_table
 
 FIELLER = {"method": "fieller", "confidence_level": 2 * norm.cdf(1) - 1}  # z = 1
 # For Figures 6-8. The paper has 100 of each, but then the luck of the test sets moves a cell by 2%.
@@ -42,21 +44,21 @@ def figure_5(rng: np.random.Generator, folder: Path) -> None:
     save(figure, folder, 5, "coverage of error rates (%)")
 
 
-def figure_6(rng: np.random.Generator, folder: Path) -> float:
-    """Also Section IV-D. Returns the mean coverage of the class sizes."""
+def figure_6(rng: np.random.Generator, folder: Path) -> None:
+    """Also Section IV-D."""
     sizes = list(product([300, 500, 1000, 2000], repeat=2))
     figure, axes = panels(2, 2)
     figure.set_size_inches(13, 12)
-    rows, means = [], []
+    rows = []
     for (errors, printed), ax in zip(PRINTED.items(), axes.flat, strict=True):
         of_sizes, of_cells = size_and_cell_coverage(rng, errors, sizes, sizes, "sample")
-        rows.append([*errors, printed[0], describe(of_sizes), printed[1], describe(of_cells)])
-        means.append(of_sizes.mean())
+        rows.append(
+            [*map(str, errors), printed[0], describe(of_sizes), printed[1], describe(of_cells)]
+        )
         draw_grid(ax, of_sizes, sizes, sizes, f"error rates {errors}")
     header = ["θ01", "θ10", "Sizes, printed", "Reproduced", "Cell, printed", "Reproduced"]
     print_table("Figure 6 and Section IV-D", header, rows)
     save(figure, folder, 6, "coverage of the size of class 0 (%)")
-    return float(np.mean(means))
 
 
 def figures_7_and_8(rng: np.random.Generator, folder: Path) -> None:
@@ -90,7 +92,7 @@ def rate_coverage(
         result = model.quantify_counts(np.column_stack([target_sizes - misses, misses]))
         intervals = result.confidence_intervals(of="error_rates", **FIELLER)[:, 0, 1]
         rates = rng.binomial(target_sizes, rate, (100, len(target_sizes))) / target_sizes
-        covered.append(holds(intervals, rates))
+        covered.append(holds(intervals, rates, rounding=0))
     return 100 * np.mean(covered, axis=(0, 1))
 
 
@@ -107,13 +109,9 @@ def size_and_cell_coverage(
             result = learn(test).quantify_counts(cells.sum(axis=1))
             of_sizes = result.confidence_intervals(scope=scope, **FIELLER)
             of_cells = result.confidence_intervals(of="error_decomposition", scope=scope, **FIELLER)
-            covered[0, :, column] += holds(of_sizes[:, 0], sizes[:, 0])
-            covered[1, :, column] += holds(of_cells[:, 0, 1], cells[:, 0, 1])
+            covered[0, :, column] += holds(of_sizes[:, 0], sizes[:, 0], rounding=0)
+            covered[1, :, column] += holds(of_cells[:, 0, 1], cells[:, 0, 1], rounding=0)
     return 100 * covered.reshape(2, -1, N_TARGETS, len(test_sizes)).mean(axis=2) / N_TEST_SETS
-
-
-def holds(intervals: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return (intervals[..., 0] <= values) & (values <= intervals[..., 1])
 
 
 def describe(coverage: np.ndarray) -> str:

@@ -13,14 +13,14 @@ import argparse
 import warnings
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.files import cached_arrays
 from benchmarks.shared.pools import (
-    CACHE,
     CLASSIFIERS,
     TABLES,
     TEST_ITEMS_PER_CLASS,
@@ -28,13 +28,13 @@ from benchmarks.shared.pools import (
     Target,
     draw,
     load_pools,
-    measure,
     stack,
 )
-from benchmarks.shared.simulated import show
+from benchmarks.shared.scores import geometric_mean, measure, measure_intervals, over_each_method
+from benchmarks.shared.tables import show
 from skbiascorr import ErrorModel
 
-OURS = "skbiascorr"
+OURS, HINDSIGHT = "skbiascorr", "the best in each case"
 CASE = ["half", "pool", "items_per_class"]
 MOST_CLASSES_FOR_BAYES = 7
 
@@ -61,18 +61,17 @@ def peer_answers(
         "bootstrap_intervals": [repeat % 3, 3 + repeat % 3],
         "bayesian_intervals": [(repeat + len(pool.name)) % 6],
     }[kind]
-    path = CACHE / "peers" / kind / f"{pool.name}.{items_per_class}.{repeat}.npz"
-    if not path.exists():
-        from benchmarks.shared import peer_methods
+
+    def run_peers() -> dict[str, list]:
+        from benchmarks.shared import peer_methods  # only where the cache lacks an answer
 
         test_rows, targets = draw(pool, items_per_class, repeat)
-        answers = getattr(peer_methods, kind)(pool, test_rows, [targets[i] for i in positions])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **answers)
-    with np.load(path) as saved:
-        for method, answers in saved.items():
-            for position, answer in zip(positions, answers, strict=True):
-                yield method, position, answer
+        return getattr(peer_methods, kind)(pool, test_rows, [targets[i] for i in positions])
+
+    saved = cached_arrays(f"peers/{kind}/{pool.name}.{items_per_class}.{repeat}", run_peers)
+    for method, answers in saved.items():
+        for position, answer in zip(positions, answers, strict=True):
+            yield method, position, answer
 
 
 def run_case(pool: Pool, items_per_class: int, options: argparse.Namespace) -> pd.DataFrame:
@@ -101,7 +100,9 @@ def run_case(pool: Pool, items_per_class: int, options: argparse.Namespace) -> p
                     answers += peer_answers(kind, pool, items_per_class, repeat)
             rows += [
                 {"method": method, "repeat": repeat, "target": position}
-                | measure(answer, targets[position])
+                | (measure if answer.ndim == 1 else measure_intervals)(
+                    targets[position].shares, answer
+                )
                 for method, position, answer in answers
             ]
     return pd.DataFrame(rows).assign(
@@ -109,58 +110,41 @@ def run_case(pool: Pool, items_per_class: int, options: argparse.Namespace) -> p
     )
 
 
-def compare(results: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Return our mean over each peer's, by case, on the draws that the peer was given."""
-    draws = results.pivot_table(metric, [*CASE, "repeat", "target"], "method")
-    ours = draws.pop(OURS)
-    theirs = draws.groupby(CASE).mean()
-    matched = draws.apply(lambda peer: ours.where(peer.notna())).groupby(CASE).mean()
-    return matched / theirs
-
-
 def strongest(ratios: pd.DataFrame) -> pd.DataFrame:
     """Of each method's versions and set-ups, keep the one that does best over all cases."""
-    overall = over_cases(ratios)
+    overall = geometric_mean(ratios)
     methods = overall.index.str.replace(r"( 2)?(,.*| \(.*)?$", "", regex=True)
     return ratios[overall.groupby(methods).idxmax()]
 
 
-def over_cases(ratios: pd.DataFrame) -> pd.Series:
-    return np.exp(np.log(ratios).mean())
-
-
-def summarise(ratios: pd.DataFrame) -> pd.DataFrame:
-    columns = {half: over_cases(cases) for half, cases in ratios.groupby("half")}
-    columns |= {"all": over_cases(ratios), "cases": ratios.count(), "lost": (ratios > 1).sum()}
+def against_peers(ratios: pd.DataFrame) -> pd.DataFrame:
+    ratios = ratios.assign(**{HINDSIGHT: ratios.max(axis=1)})
+    columns = {half: geometric_mean(cases) for half, cases in ratios.groupby("half")}
+    columns |= {"all": geometric_mean(ratios), "cases": ratios.count(), "lost": (ratios > 1).sum()}
+    columns["worst case"] = {
+        peer: f"{own.max():.2f} ({own.idxmax()[1]}/{own.idxmax()[2]})"
+        for peer, own in ratios.items()
+    }
     return pd.DataFrame(columns).sort_values("all", ascending=False)
 
 
-def losses(ratios: pd.DataFrame) -> pd.DataFrame:
-    """Every case where some peer wins, under the peer that wins by most."""
-    best = pd.DataFrame({"peer": ratios.idxmax(axis=1), "ratio": ratios.max(axis=1)})
-    lost = best[best["ratio"] > 1].sort_values("ratio", ascending=False).reset_index()
-    cases = lost.apply(lambda c: f"{c.pool}/{c.items_per_class} {c.ratio:.2f}", axis=1)
-    return cases.groupby(lost["peer"]).agg(", ".join).to_frame("case and ratio")
+def report(results: pd.DataFrame, family: str, details: bool) -> None:
+    for metric, name in [("error", "error"), ("score", "interval score")]:
+        ratios = strongest(over_each_method(results, metric, OURS, CASE, ["repeat", "target"]))
+        table = against_peers(ratios).rename_axis(f"{name}, {family} classifiers")
+        show(f"Our {name} over each peer's", table)
+        if details:
+            show("The same for each case", ratios)
 
-
-def report(results: pd.DataFrame) -> None:
-    def show_table(title: str, table: pd.DataFrame) -> None:
-        show(title, table.reset_index().to_dict("records"))
-
-    for metric, name in [("error", "mean absolute error"), ("score", "interval score")]:
-        ratios = strongest(compare(results, metric))
-        show_table(f"Our {name} over each peer's", summarise(ratios))
-        show_table(f"Cases where a peer has the lower {name}", losses(ratios))
-
-    coverage = results.pivot_table("coverage", CASE, "method")
-    show_table("Coverage of 95% intervals, over cases", coverage.agg(["mean", "min"]).T)
-    ours = coverage[OURS].droplevel("half")
-    show_table("Our lowest coverage", ours.nsmallest(5).to_frame("coverage"))
+    cases = results.pivot_table("coverage", CASE, "method")
+    table = pd.DataFrame({"mean": cases.mean(), "lowest case": cases.min()})
+    show("Coverage of 95% intervals", table.rename_axis(f"coverage, {family} classifiers"))
+    if details:
+        show("The same for each case", cases)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True, help="holds tabular/ and outputs/")
+    parser = command_line(__doc__, details=True)
     parser.add_argument("--family", choices=list(CLASSIFIERS), default="main")
     parser.add_argument("--halves", nargs="+", choices=list(TABLES), default=list(TABLES))
     parser.add_argument("--repeats", type=int, default=10, help="for the peers' estimates")
@@ -176,7 +160,7 @@ def main() -> None:
         delayed(run_case)(pool, items_per_class, options)
         for pool, items_per_class in product(pools, TEST_ITEMS_PER_CLASS)
     )
-    report(pd.concat(tables))
+    report(pd.concat(tables), options.family, options.details)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -34,10 +33,6 @@ class Answer(NamedTuple):
     result: Quantification
     cells: np.ndarray
     population: np.ndarray | None = None  # the same for what the items were drawn from
-
-
-def seeded(*parts) -> np.random.Generator:
-    return np.random.default_rng(zlib.crc32(repr(parts).encode()))
 
 
 def classify(rng, classes: np.ndarray, n_classes: int, skill, quirks=0.0) -> np.ndarray:

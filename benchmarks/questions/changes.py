@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import argparse
 import warnings
-import zlib
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from benchmarks.shared.arguments import command_line
 from benchmarks.shared.pools import TEST_ITEMS_PER_CLASS, Pool, load_pools, rows_with
-from benchmarks.shared.simulated import show
-from skbiascorr import DriftWarning, ErrorModel, IdentifiabilityWarning
+from benchmarks.shared.scores import holds
+from benchmarks.shared.seeds import seeded
+from benchmarks.shared.tables import show
+from skbiascorr import ErrorModel
 
 POOLS = (
     "adult.logistic", "mammography.forest", "phoneme.bayes", "imdb.saved", "splice.logistic",
@@ -71,9 +71,8 @@ def coverage(pool: Pool, fitted: dict, rng: np.random.Generator) -> Iterator[dic
             for (question, of), scope in product(QUESTIONS, ("sample", "population")):
                 keys = (0, len(sizes) - 1) if question == "change" else ()
                 answer = getattr(result, question)(*keys, of=of, scope=scope)
-                low, high = answer.confidence_intervals().T
                 truth = true_answer(sizes if scope == "sample" else expected, question, of)
-                covered = (low - 1e-9 <= truth) & (truth <= high + 1e-9)
+                covered = holds(answer.confidence_intervals(), truth)
                 yield {
                     "series": kind,
                     "input": name,
@@ -114,10 +113,10 @@ def widths(
             yield {"input": name, "multiple": multiple, "ratio": np.mean(shared / independent)}
 
 
-def measure(pools: list[Pool], repeats: int) -> list[pd.DataFrame]:
+def run(pools: list[Pool], repeats: int) -> list[pd.DataFrame]:
     tables: list[list[dict]] = [[], [], []]
     for pool, n, repeat in product(pools, TEST_ITEMS_PER_CLASS, range(repeats)):
-        rng = np.random.default_rng([zlib.crc32(pool.name.encode()), n, repeat])
+        rng = seeded(pool.name, n, repeat)
         fitted = models(pool, n, rng)
         parts = [coverage(pool, fitted, rng), false_alarms(pool, fitted, rng)]
         if repeat < 20:  # widths vary far less than hits and misses do
@@ -127,38 +126,46 @@ def measure(pools: list[Pool], repeats: int) -> list[pd.DataFrame]:
     return [pd.DataFrame(table) for table in tables]
 
 
-def report(covered: pd.DataFrame, alarms: pd.DataFrame, ratios: pd.DataFrame) -> None:
+def by_setting(
+    covered: pd.DataFrame, alarms: pd.DataFrame, ratios: pd.DataFrame
+) -> list[pd.DataFrame]:
+    """Each table's mean and extremes, for each input and size of test set."""
     setting = ["input", "test items"]
     cells = covered.groupby(["series", *setting, "question", "scope"])["covered"].mean()
     by_pool = covered.groupby(["series", *setting, "pool"])["covered"].mean()
-    table = cells.groupby(["series", *setting]).agg(mean="mean", worst_question="min")
-    table["worst_classifier"] = by_pool.groupby(["series", *setting]).min()
-    show("Coverage of 95% intervals", table.reset_index())
-
-    rates = over_classifiers(alarms, setting, "alarm")
-    show("How often the flat class is called changed", rates.reset_index())
-
-    table = over_classifiers(ratios, ["multiple", *setting], "ratio")
-    is_narrow = ratios["ratio"] <= 0.5
-    table["runs at most half"] = is_narrow.groupby(
-        [ratios[key] for key in table.index.names]
-    ).mean()
-    show("Width over that of independent intervals", table.reset_index())
+    table = cells.groupby(["series", *setting]).agg(["mean", "min"])
+    table.columns = ["mean", "lowest question"]
+    table["lowest classifier"] = by_pool.groupby(["series", *setting]).min()
+    return [
+        table,
+        over_classifiers(alarms, setting, "alarm"),
+        over_classifiers(ratios, ["multiple", *setting], "ratio"),
+    ]
 
 
 def over_classifiers(table: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:
     return table.groupby([*keys, "pool"])[column].mean().groupby(keys).agg(["mean", "min", "max"])
 
 
+def report(covered: pd.DataFrame, alarms: pd.DataFrame, ratios: pd.DataFrame) -> None:
+    lows = {"mean": "mean", "lowest question": "min", "lowest classifier": "min"}
+    extremes = {"mean": "mean", "min": "min", "max": "max"}
+    show("Coverage of 95% intervals", covered.groupby("series").agg(lows))
+    show("How often the flat class is called changed", alarms.groupby("input").agg(extremes))
+    table = ratios.groupby(["multiple", "input"]).agg(extremes)
+    show("Width over that of independent intervals", table)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="holds tabular/ and outputs/")
+    parser = command_line(__doc__, details=True)
     parser.add_argument("--repeats", type=int, default=120, help="test sets of each size")
     options = parser.parse_args()
-    warnings.simplefilter("ignore", DriftWarning)
-    warnings.simplefilter("ignore", IdentifiabilityWarning)
+    warnings.simplefilter("ignore", UserWarning)
     pools = [pool for pool in load_pools(options.data, families=["main"]) if pool.name in POOLS]
-    report(*measure(pools, options.repeats))
+    tables = by_setting(*run(pools, options.repeats))
+    report(*tables)
+    for table in tables if options.details else ():
+        show("Each setting", table)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,23 @@
-"""Do the intervals of means, merged classes, statistics and metrics cover? Do ranks' limits?"""
+"""Do the intervals of means, merged classes, statistics and metrics cover? Do ranks' limits?
+
+Without `--data`, only the simulation is run.
+"""
 
 from __future__ import annotations
 
-import argparse
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import entropy, rankdata
 
-from benchmarks.questions._cases import (
-    REAL,
-    SIMULATED,
-    Answer,
-    real_answers,
-    real_cases,
-    seeded,
-    simulate,
-)
-from benchmarks.shared.groups import PARTS, show_table
+from benchmarks.questions._cases import REAL, SIMULATED, Answer, real_answers, real_cases, simulate
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.groups import PARTS
+from benchmarks.shared.scores import holds
+from benchmarks.shared.seeds import seeded_by
+from benchmarks.shared.tables import lowest, show
 from skbiascorr import Quantification
 
 
@@ -76,7 +73,7 @@ def score(answer: Answer) -> Iterator[dict]:
             continue
         for question, truth, limits in intervals(result, cells, scope):
             is_defined = ~np.isnan(truth + limits[..., 0])
-            held = (limits[..., 0] - 1e-9 <= truth) & (truth <= limits[..., 1] + 1e-9)
+            held = holds(limits, truth)
             yield {"question": question, "scope": scope, "coverage": held[is_defined].mean()}
         if len(cells) > 1:
             sizes, grades = cells.sum(axis=2), np.arange(cells.shape[1])
@@ -87,10 +84,8 @@ def score(answer: Answer) -> Iterator[dict]:
     if len(answer.cells) >= 6:
         parents = np.arange(len(answer.cells)) // 3
         truth = np.eye(parents[-1] + 1)[parents].T @ answer.cells.sum(axis=2)
-        low, high = (
-            result.total(by=dict(zip(result.index, parents, strict=True))).confidence_intervals().T
-        )
-        held = (truth >= low.T - 1e-6) & (truth <= high.T + 1e-6)
+        totals = result.total(by=dict(zip(result.index, parents, strict=True)))
+        held = holds(totals.confidence_intervals(), truth, rounding=1e-6)
         yield {"question": "rolled up", "scope": "sample", "coverage": held.mean()}
 
 
@@ -98,9 +93,22 @@ def by_question(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return table.pivot_table("coverage", keys, "question", sort=False)
 
 
+def report_simulated(designs: pd.DataFrame) -> None:
+    has_quirks = designs.index.get_level_values("design").str.endswith("quirks")
+    plain, quirky = designs[~has_quirks].droplevel("scope"), designs[has_quirks].droplevel("scope")
+    table = pd.DataFrame({"mean": plain.mean(), "lowest design": plain.apply(lowest)})
+    show("Coverage in simulation", table.join(quirky.T).rename_axis("question"))
+
+
+def report_real(designs: pd.DataFrame, data_sets: pd.DataFrame) -> None:
+    table = designs.groupby("part", sort=False).mean().T
+    table["lowest design"] = designs.apply(lowest)
+    table["lowest data set"] = data_sets.droplevel("part").apply(lowest)
+    show("Coverage on real groups", table.rename_axis("question"))
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="without it, only the simulation is run")
+    parser = command_line(__doc__, data="optional", details=True)
     parser.add_argument("--parts", nargs="+", default=list(PARTS), choices=list(PARTS))
     parser.add_argument("--repeats", type=int, default=4, help="draws of labels from real groups")
     parser.add_argument("--simulations", type=int, default=300)
@@ -114,10 +122,13 @@ def main() -> None:
         for repeat in range(
             options.simulations // (3 if design.startswith(("pooled", "keys")) else 1)
         )
-        for row in score(simulate(design, seeded(design, repeat, options.seed)))
+        for row in score(simulate(design, seeded_by(design, repeat, options.seed)))
     ]
     if rows:
-        show_table("Coverage in simulation", by_question(pd.DataFrame(rows), ["scope", "design"]))
+        designs = by_question(pd.DataFrame(rows), ["scope", "design"])
+        report_simulated(designs)
+        if options.details:
+            show("Each simulated design", designs)
     if options.data is None:
         return
     rows = [
@@ -129,8 +140,11 @@ def main() -> None:
     ]
     keys = ["part", "design", "case", "question"]
     cases = pd.DataFrame(rows).groupby(keys, sort=False, as_index=False)["coverage"].mean()
-    show_table("Coverage on real groups, by design", by_question(cases, ["part", "design"]))
-    show_table("Coverage on real groups, by data set", by_question(cases, ["part", "case"]))
+    designs, data_sets = (by_question(cases, ["part", key]) for key in ("design", "case"))
+    report_real(designs, data_sets)
+    if options.details:
+        show("Each design", designs)
+        show("Each data set", data_sets)
 
 
 if __name__ == "__main__":

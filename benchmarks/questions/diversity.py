@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import warnings
 from collections.abc import Iterator
 from itertools import product
@@ -12,8 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import entropy
 
-from benchmarks.questions._cases import cells_of, seeded
-from benchmarks.shared.groups import show_table
+from benchmarks.questions._cases import cells_of
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.scores import holds
+from benchmarks.shared.seeds import seeded_by
+from benchmarks.shared.tables import show, span
 from skbiascorr import ErrorModel, Quantification, quantify_audited
 
 # With all their classes, however rare.
@@ -28,13 +30,12 @@ SITE_CORRELATION = 0.02  # of errors, where each site has its own rates
 
 def compared(result: Quantification, sizes: np.ndarray) -> Iterator[dict]:
     truth, index = entropy(sizes, axis=-1), result.statistic(entropy)
-    low, high = index.confidence_intervals().T
     yield {
         "raw counts": np.abs(entropy(result.output_counts, axis=-1) - truth).mean(),
         "class_sizes": np.abs(entropy(result.class_sizes, axis=-1) - truth).mean(),
         "statistic": np.abs(index.estimate - truth).mean(),
         "bias": np.mean(index.estimate - truth),
-        "coverage": np.mean((low - 1e-9 <= truth) & (truth <= high + 1e-9)),
+        "coverage": holds(index.confidence_intervals(), truth).mean(),
     }
 
 
@@ -56,7 +57,7 @@ def communities(rates: np.ndarray, n_test: int, spread: float, vary: bool, rng) 
 
 def error_rates(data: Path, seed: int) -> Iterator[tuple[str, str, np.ndarray]]:
     for n_classes, accuracy in ((5, 0.75), (20, 0.85), (20, 0.6)):
-        errors = seeded(n_classes, seed).dirichlet(np.full(n_classes, 0.3), n_classes)
+        errors = seeded_by(n_classes, seed).dirichlet(np.full(n_classes, 0.3), n_classes)
         errors *= 1 - np.eye(n_classes)
         rates = accuracy * np.eye(n_classes) + (1 - accuracy) * errors / errors.sum(
             1, keepdims=True
@@ -80,9 +81,17 @@ def audited(saved, n_labels: int, rng) -> Iterator[dict]:
     return compared(result, cells_of(classes, outputs, groups, n_classes).sum(axis=2))
 
 
+def report(settings: pd.DataFrame) -> None:
+    keys = ["spread", "test items"]
+    ratios = (settings["statistic"] / settings["class_sizes"]).groupby(keys)
+    table = settings.groupby(keys).mean()
+    table.insert(3, "over class_sizes", ratios.agg(span))
+    table["lowest"] = settings["coverage"].groupby(keys).min()
+    show("With a test set", table)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = command_line(__doc__, details=True)
     parser.add_argument("--parts", nargs="+", default=["simulated", "tuning", "held-out"])
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1, help="0 was used for tuning")
@@ -99,11 +108,14 @@ def main() -> None:
             n_test,
             spread,
             repeat % 2 == 1,
-            seeded(name, spread, n_test, repeat, options.seed),
+            seeded_by(name, spread, n_test, repeat, options.seed),
         )
     ]
     keys = ["part", "error rates", "spread", "test items"]
-    show_table("With a test set", pd.DataFrame(rows).groupby(keys, sort=False).mean())
+    settings = pd.DataFrame(rows).groupby(keys, sort=False).mean()
+    report(settings)
+    if options.details:
+        show("The same for each classifier", settings)
     rows = [
         {"part": part, "survey": name, "labels": n_labels} | row
         for name, part in SURVEYS.items()
@@ -112,11 +124,11 @@ def main() -> None:
         for row in audited(
             np.load(options.data / "groups" / f"{name}.npz"),
             n_labels,
-            seeded(name, n_labels, repeat),
+            seeded_by(name, n_labels, repeat),
         )
     ]
     keys = ["part", "survey", "labels"]
-    show_table("With a pooled audit", pd.DataFrame(rows).groupby(keys, sort=False).mean())
+    show("With a pooled audit", pd.DataFrame(rows).groupby(keys, sort=False).mean())
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Iterator
 from itertools import combinations, product
 from pathlib import Path
@@ -12,8 +11,9 @@ import pandas as pd
 from ppi_py import ppi_mean_ci
 from scipy.stats import rankdata, sem, ttest_rel
 
-from benchmarks.questions._cases import seeded
-from benchmarks.shared.groups import show_table
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.seeds import seeded_by
+from benchmarks.shared.tables import show, span
 from skbiascorr import quantify_audited
 
 PARTS = {
@@ -141,7 +141,7 @@ def beside_paired_t(items: pd.DataFrame) -> dict[str, float]:
 def equal_systems(repeats: int, seed: int) -> Iterator[dict]:
     """The hardest case for ranks: any pair that is said to differ is an error."""
     for n_systems, (n_labels, which) in product((5, 20), product((10, 40), ("own", "same"))):
-        rng, rows = seeded(n_systems, n_labels, which, seed), []
+        rng, rows = seeded_by(n_systems, n_labels, which, seed), []
         for _ in range(repeats):
             items = simulated_systems(np.full(n_systems, 3.5), 200, 0.7, rng)
             offsets = items["system"] * 47 * (which == "own")
@@ -154,9 +154,24 @@ def equal_systems(repeats: int, seed: int) -> Iterator[dict]:
         yield about | {"ranks hold": held, "false alarms of a pair": alarms}
 
 
+def ranges(settings: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The range of each figure over the settings that share these keys."""
+    figures = settings.drop(columns=["data", "scope", "labels", "width"], errors="ignore")
+    return figures.groupby([settings[key] for key in keys]).agg(span)
+
+
+def report(means: pd.DataFrame, systems: pd.DataFrame, equal: pd.DataFrame) -> None:
+    show("One mean grade", ranges(means, ["labels"]))
+    table = ranges(systems, ["data", "labels"])
+    pairs = systems.groupby(["data", "labels"])["pairs that differ"]
+    table["pairs that differ"] = pairs.agg(span, ".0f")
+    show("Each of 16 systems", table)
+    figures = equal.groupby("labels")[["ranks hold", "false alarms of a pair"]]
+    show("Equal systems", figures.agg(lambda own: span(own, ".3f")))
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = command_line(__doc__, details=True)
     parser.add_argument("--parts", nargs="+", default=["tuning", "held-out"])
     parser.add_argument("--repeats", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1, help="0 was used for tuning")
@@ -164,30 +179,29 @@ def main() -> None:
     sets = {name: load(options.data, name) for name, part in PARTS.items() if part in options.parts}
     repeats, seed = options.repeats, options.seed
 
-    def show(title: str, rows, n_keys: int) -> None:
-        table = pd.DataFrame(rows)
-        show_table(title, table.set_index(list(table)[:n_keys]))
-
-    rows = [
-        {"data": name, "labels": n} | one_target(items, n, repeats, seeded(name, n, seed))
+    means = [
+        {"data": name, "labels": n} | one_target(items, n, repeats, seeded_by(name, n, seed))
         for (name, items), n in product(sets.items(), (50, 100, 200))
     ]
-    show("One mean grade", rows, 2)
     leaderboards = {name: items for name, items in sets.items() if name.startswith("summeval")}
-    rows = [
+    systems = [
         {"data": name, "scope": scope, "labels": n}
-        | many_systems(items, n, scope, repeats // 10, seeded(name, n, seed))
+        | many_systems(items, n, scope, repeats // 10, seeded_by(name, n, seed))
         for (name, items), scope, n in product(
             leaderboards.items(), ("sample", "population"), (5, 10, 25)
         )
     ]
-    show("Each of 16 systems", rows, 3)
+    tables = [pd.DataFrame(rows) for rows in (means, systems, equal_systems(repeats // 3, seed))]
+    report(*tables)
+    for table in tables if options.details else ():
+        show("Each setting", table)
     for correlation in (0.5, 0.9):
-        items = simulated_systems(np.linspace(3, 4, 8), 100, correlation, seeded(correlation, seed))
+        items = simulated_systems(
+            np.linspace(3, 4, 8), 100, correlation, seeded_by(correlation, seed)
+        )
         leaderboards[f"simulated, correlation {correlation}"] = items
     rows = [{"data": name} | beside_paired_t(items) for name, items in leaderboards.items()]
-    show("Standard error over the paired t-test's", rows, 1)
-    show("Equal systems", equal_systems(repeats // 3, seed), 3)
+    show("Standard error over the paired t-test's", rows)
 
 
 if __name__ == "__main__":

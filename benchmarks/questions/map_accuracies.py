@@ -6,7 +6,8 @@ import json
 
 import pandas as pd
 
-from benchmarks.shared.simulated import data_folder, show
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.tables import show
 from skbiascorr import ErrorModel, Quantification
 
 
@@ -31,7 +32,7 @@ def stehman(inputs: dict) -> Quantification:
 
 
 def main() -> None:
-    examples = json.loads((data_folder(__doc__) / "published.json").read_text())
+    examples = json.loads((command_line(__doc__).parse_args().data / "published.json").read_text())
     first, second = (
         {own["id"]: own for own in examples}[name] for name in ("olofsson2014", "stehman2014")
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import warnings
 from collections.abc import Iterator
 from itertools import product
@@ -13,8 +12,9 @@ import pandas as pd
 from scipy.signal import lfilter
 from statsmodels.discrete.discrete_model import NegativeBinomial
 
-from benchmarks.questions._cases import seeded
-from benchmarks.shared.groups import show_table
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.seeds import seeded_by
+from benchmarks.shared.tables import show
 from skbiascorr import ErrorModel, Quantification
 
 N_GROUPS = (6, 12, 25, 50, 100)
@@ -128,27 +128,27 @@ def alarm_rates(runs: list[dict[str, np.ndarray]], over_classes) -> dict[str, fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    parser = command_line(__doc__)
     parser.add_argument("--repeats", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1, help="0 was used for tuning")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # of drift, and statsmodels' of convergence
-    repeats, rng = range(options.repeats), seeded(options.seed)
+    repeats, rng = range(options.repeats), seeded_by(options.seed)
 
     rows = [
         {"groups": n} | alarm_rates([false_alarms(n, rng) for _ in repeats], np.mean)
         for n in N_GROUPS
     ]
-    show_table("False alarms in simulation", pd.DataFrame(rows).set_index("groups"))
+    table = pd.DataFrame(rows).set_index("groups").T.add_suffix(" groups")
+    show("False alarms in simulation", table.rename_axis("question"))
     rows = [row for n in N_GROUPS for row in power(n, rng, options.repeats)]
-    show_table("Power", pd.DataFrame(rows).set_index(["question", "groups"]).sort_index())
+    show("Power", pd.DataFrame(rows).set_index(["question", "groups"]).sort_index())
     rows = [
         {"data": name, "groups": min(n, len(table))}
         | alarm_rates([shuffled(model, table, n, rng) for _ in repeats], np.max)
         for (name, model, table), n in product(real_tables(options.data), (6, 25, 100))
     ]
-    show_table("False alarms of the worst class", pd.DataFrame(rows).set_index(["data", "groups"]))
+    show("False alarms of the worst class", pd.DataFrame(rows).set_index(["data", "groups"]))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import time
 import warnings
 
@@ -11,7 +10,8 @@ import pandas as pd
 from scipy.stats import entropy
 
 from benchmarks.questions._cases import classify
-from benchmarks.shared.groups import show_table
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.tables import show, span
 from skbiascorr import ErrorModel, quantify_audited
 
 SIZES = ((20, 5), (2_000, 5), (200, 30))  # groups and classes; a group has 100 items
@@ -52,8 +52,14 @@ def timed(function, *arguments) -> tuple[float, object]:
     return time.process_time() - start, answer
 
 
+def report(seconds: pd.DataFrame) -> None:
+    ranges = seconds.groupby(["groups", "classes"], sort=False).agg(lambda own: span(own, ".3f"))
+    ranges.index = [f"{groups:,} groups, {classes} classes" for groups, classes in ranges.index]
+    show("CPU seconds: the range over designs", ranges.T.rename_axis("seconds for"))
+
+
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    options = command_line(__doc__, data=None, details=True).parse_args()
     warnings.simplefilter("ignore", UserWarning)
     rows = []
     for n_groups, n_classes in SIZES:
@@ -61,7 +67,10 @@ def main() -> None:
             seconds, result = timed(quantify)
             row = {"groups": n_groups, "classes": n_classes, "design": design, "quantify": seconds}
             rows.append(row | {name: timed(ask, result)[0] for name, ask in QUESTIONS.items()})
-    show_table("CPU seconds", pd.DataFrame(rows).set_index(["groups", "classes", "design"]))
+    table = pd.DataFrame(rows).set_index(["groups", "classes", "design"])
+    report(table)
+    if options.details:
+        show("Each design", table)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,18 @@ python -m benchmarks.sampling.designs [--repeats N] [--only WORD]
 
 from __future__ import annotations
 
-import argparse
 import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.shared.simulated import Items, Trial, join, show, simulate, summarise
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.groups import audit_column
+from benchmarks.shared.scores import Trial, summarise
+from benchmarks.shared.simulated import Items, join, simulate
+from benchmarks.shared.tables import show, span
 from skbiascorr import BiasCorrectedQuantifier, DriftWarning, ErrorModel, select_audit
 
 EVEN, MIX, LATER_MIX = np.full(3, 1 / 3), np.array([0.6, 0.3, 0.1]), np.array([0.4, 0.4, 0.2])
@@ -27,12 +31,6 @@ def learn(test: Items, kind: str, **options) -> ErrorModel:
 
 def outputs(items: Items, kind: str) -> np.ndarray:
     return items.labels if kind == "labels" else items.probabilities
-
-
-def audit_of(items: Items, rows: np.ndarray) -> np.ndarray:
-    audit = np.full(len(items.classes), np.nan)
-    audit[rows] = items.classes[rows]
-    return audit
 
 
 def in_both_scopes(result, truth, expected) -> dict[str, Trial]:
@@ -72,7 +70,7 @@ def weighted_target(rng, kind, audited=False):
     model, target = learn(simulate(rng, EVEN, 1500), kind), simulate(rng, MIX, 600)
     heaviness = np.array([1, 5, 1])
     weights = rng.lognormal(0, 0.7, 600) * heaviness[target.classes]
-    audit = audit_of(target, rng.choice(600, 200, replace=False)) if audited else None
+    audit = audit_column(target.classes, rng.choice(600, 200, replace=False)) if audited else None
     result = model.quantify(outputs(target, kind), sample_weight=weights, audit=audit)
     expected = weights.sum() * MIX * heaviness / (MIX @ heaviness)
     return in_both_scopes(result, target.sizes(weights), expected)
@@ -96,7 +94,7 @@ def series(rng, kind, in_bursts=False, last_skill=2.0, n_audited=0):
     options["same_error_rates"] = last_skill == 2.0
     if n_audited:
         rows = select_audit(outputs(target, kind), n_audited, by=by, random_state=rng)
-        options["audit"] = audit_of(target, rows)
+        options["audit"] = audit_column(target.classes, rows)
     return over_time(model.quantify(outputs(target, kind), by=by, **options), parts, mixes)
 
 
@@ -133,7 +131,9 @@ def sparse_audit(rng, kind, n_classes, n_groups, n_audited, selected=False):
     rows = rng.choice(2000, n_audited, replace=False)
     if selected:
         rows = select_audit(target.labels, n_audited // n_groups, by=by, random_state=rng)
-    result = learn(test, kind).quantify(outputs(target, kind), by=by, audit=audit_of(target, rows))
+    result = learn(test, kind).quantify(
+        outputs(target, kind), by=by, audit=audit_column(target.classes, rows)
+    )
     sizes = np.array([part.sizes() for part in parts])
     total = {"total": Trial.of(target.sizes(), result.total())}
     return total | ({"group": Trial.of(sizes, result)} if n_groups > 1 else {})
@@ -142,7 +142,7 @@ def sparse_audit(rng, kind, n_classes, n_groups, n_audited, selected=False):
 def audited_bursts(rng, kind):
     """Thirty whole bursts are labelled."""
     model, target = learn(simulate(rng, EVEN, 300), kind), simulate(rng, MIX, 2000, **BURSTS)
-    audit = audit_of(target, np.isin(target.bursts, rng.choice(200, 30, replace=False)))
+    audit = audit_column(target.classes, np.isin(target.bursts, rng.choice(200, 30, replace=False)))
     result = model.quantify(outputs(target, kind), audit=audit, clusters=target.bursts)
     return in_both_scopes(result, target.sizes(), 2000 * MIX)
 
@@ -170,62 +170,100 @@ def cross_fitted(rng, kind, audited=False):
     audit = None
     if audited:
         rows = select_audit(quantifier.predict(target.probabilities), 100, random_state=rng)
-        audit = audit_of(target, rows)
+        audit = audit_column(target.classes, rows)
     result = quantifier.quantify(target.probabilities, clusters=target.bursts, audit=audit)
     return {"sample": Trial.of(target.sizes(), result)}
 
 
 DESIGNS = {
-    "weighted test set": weighted_test_set,
-    "weighted target": weighted_target,
-    "weighted target, audit": partial(weighted_target, audited=True),
-    "bursts in both sets": clustered,
-    "bursts in the test set": partial(clustered, in_target={}),
-    "bursts in the target": partial(clustered, in_test={}),
-    "bursts, 30 in the test set": partial(clustered, n_test=300),
-    "bursts, over time": partial(series, in_bursts=True),
-    "bursts, audited whole": audited_bursts,
-    "bursts, cross-fitted": cross_fitted,
-    "bursts, cross-fitted, audit": partial(cross_fitted, audited=True),
-    "strata": stratified,
-    "strata, one of 15 items": partial(stratified, n_hard=15),
-    "strata, one unseen": partial(stratified, n_hard=0),
-    "strata, ten small": many_strata,
-    "drift": partial(series, last_skill=1.0),
-    "drift, audit": partial(series, last_skill=1.0, n_audited=100),
-    "audit of 50, 26 classes": partial(sparse_audit, n_classes=26, n_groups=1, n_audited=50),
-    "audit of 200, 50 groups": partial(sparse_audit, n_classes=5, n_groups=50, n_audited=200),
-    "audit of 10 a group": partial(
-        sparse_audit, n_classes=5, n_groups=20, n_audited=200, selected=True
-    ),
-    "reclassification, moved features": moved_features,
+    "weights": {
+        "weighted test set": weighted_test_set,
+        "weighted target": weighted_target,
+        "weighted target, audit": partial(weighted_target, audited=True),
+    },
+    "clusters": {
+        "bursts in both sets": clustered,
+        "bursts in the test set": partial(clustered, in_target={}),
+        "bursts in the target": partial(clustered, in_test={}),
+        "bursts, 30 in the test set": partial(clustered, n_test=300),
+        "bursts, over time": partial(series, in_bursts=True),
+        "bursts, audited whole": audited_bursts,
+        "bursts, cross-fitted": cross_fitted,
+        "bursts, cross-fitted, audit": partial(cross_fitted, audited=True),
+    },
+    "strata": {
+        "strata": stratified,
+    },
+    "thin or unseen strata": {
+        "strata, one of 15 items": partial(stratified, n_hard=15),
+        "strata, one unseen": partial(stratified, n_hard=0),
+        "strata, ten small": many_strata,
+    },
+    "drift": {
+        "drift": partial(series, last_skill=1.0),
+    },
+    "drift, with an audit": {
+        "drift, audit": partial(series, last_skill=1.0, n_audited=100),
+    },
+    "sparse audits": {
+        "audit of 50, 26 classes": partial(sparse_audit, n_classes=26, n_groups=1, n_audited=50),
+        "audit of 200, 50 groups": partial(sparse_audit, n_classes=5, n_groups=50, n_audited=200),
+        "audit of 10 a group": partial(
+            sparse_audit, n_classes=5, n_groups=20, n_audited=200, selected=True
+        ),
+    },
+    "moved features": {
+        "reclassification, moved features": moved_features,
+    },
 }
+
+INPUTS = ("labels", "probabilities")
+
+
+def run(design, n_repeats: int) -> list[dict]:
+    """A row for each quantity that the design estimates."""
+    found: dict[str, dict] = {}
+    for kind in INPUTS:
+        rng = np.random.default_rng(0)
+        repeats, alarms = [], 0
+        for _ in range(n_repeats):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", DriftWarning)
+                repeats.append(design(rng, kind))
+            alarms += bool(caught)
+        for quantity in repeats[0]:
+            summary = summarise(repeat[quantity] for repeat in repeats)
+            row = found.setdefault(quantity, {"quantity": quantity})
+            row |= {f"{key}, {kind}": summary[key] for key in ("SE / RMSE", "coverage")}
+    # Only probabilities, which come last, can show drift.
+    return [row | {"drift warnings": alarms / n_repeats} for row in found.values()]
+
+
+def report(quantities: pd.DataFrame) -> None:
+    columns = {"designs": ("design", "nunique")}
+    for kind in INPUTS:
+        columns[f"SE / RMSE, {kind}"] = f"SE / RMSE, {kind}", span
+        columns[f"lowest coverage, {kind}"] = f"coverage, {kind}", "min"
+    columns["drift warnings"] = "drift warnings", "max"
+    show("Simulated designs", quantities.groupby("kind", sort=False).agg(**columns))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__, data=None, details=True)
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--only", default="", help="run the designs whose name has this text")
     options = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    rows = []
-    for name in filter(lambda name: options.only in name, DESIGNS):
-        found: dict[str, dict] = {}
-        for kind in ("labels", "probabilities"):
-            rng = np.random.default_rng(0)
-            repeats, alarms = [], 0
-            for _ in range(options.repeats):
-                with warnings.catch_warnings(record=True) as caught:
-                    warnings.simplefilter("always", DriftWarning)
-                    repeats.append(DESIGNS[name](rng, kind))
-                alarms += bool(caught)
-            for quantity in repeats[0]:
-                summary = summarise(repeat[quantity] for repeat in repeats)
-                row = found.setdefault(quantity, {"design": name, "quantity": quantity})
-                row |= {f"{key}, {kind}": summary[key] for key in ("SE / RMSE", "coverage")}
-        warned = {"drift warnings, probabilities": alarms / len(repeats)}
-        rows += [row | warned for row in found.values()]
-    show("Simulated designs", rows)
+    quantities = pd.DataFrame(
+        {"kind": kind, "design": name} | row
+        for kind, designs in DESIGNS.items()
+        for name, design in designs.items()
+        if options.only in name
+        for row in run(design, options.repeats)
+    )
+    report(quantities)
+    if options.details:
+        show("Each design and quantity", quantities)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.shared.simulated import Trial, data_folder, show, simulate, summarise
+from benchmarks.shared.arguments import command_line
+from benchmarks.shared.scores import Trial, summarise
+from benchmarks.shared.simulated import simulate
+from benchmarks.shared.tables import show
 from skbiascorr import ErrorModel
 from skbiascorr.evaluation import coverage
 
@@ -21,7 +24,7 @@ LEVEL_MIXES = {
     "mostly low": [0.5, 0.3, 0.1, 0.04, 0.03, 0.03],
     "mostly high": [0.03, 0.03, 0.04, 0.1, 0.3, 0.5],
 }
-KEYS = ("error", "coverage", "width", "interval score")
+KEYS = ("error", "coverage", "width", "score")
 
 
 def proportions(classes: np.ndarray, result) -> Trial:
@@ -110,7 +113,7 @@ def clusters(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    folder = data_folder(__doc__)
+    folder = command_line(__doc__).parse_args().data
     warnings.simplefilter("ignore", UserWarning)
     strata(folder)
     clusters(folder)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.shared.pools import CACHE
-from benchmarks.shared.simulated import show
+from benchmarks.shared.files import cached_arrays, read_table
+from benchmarks.shared.seeds import seeded
 from skbiascorr import ErrorModel, Quantification, quantify_audited, select_audit
 
 # Split before any result was seen. Tune on the first part only. `cebab_stars` has no groups of any
@@ -32,6 +32,7 @@ PARTS = {
     ],
 }  # fmt: skip
 PART_OF = {name: part for part, names in PARTS.items() for name in names}
+HALF_OF = {"tuning": "tuning", "held-out": "confirmation"}  # as `pools.py` names the parts
 DESIGNS = ("audit-3", "audit-8", "audit-25", "new-groups")
 FEW_GROUPS = 30  # cases with fewer get three times the draws
 MOST_ATTEMPTS = 1_000
@@ -84,8 +85,10 @@ class Draw:
 def load_cases(data: Path, parts=tuple(PARTS)) -> Iterator[Case]:
     """Yield the cases, training each classifier on first use."""
     for name in (name for part in parts for name in PARTS[part]):
-        is_table = (data / "tabular" / f"{name}.csv.gz").exists()
-        arrays = _classified(data, name) if is_table else _saved(data, name)
+        if (data / "tabular" / f"{name}.csv.gz").exists():
+            arrays = cached_arrays(f"groups/{name}", partial(_classified, data, name))
+        else:
+            arrays = _saved(data, name)
         yield _merge_rare_classes(_drop_small_groups(name, **arrays))
 
 
@@ -107,7 +110,7 @@ def draw(case: Case, design: str, repeat: int) -> Draw:
     - "same-groups": up to 100 items, and at most half, of each group; the rest are the target.
     """
     design = "new-groups" if design == "no-keys" else design
-    rng = np.random.default_rng([zlib.crc32(f"{case.name} {design}".encode()), repeat])
+    rng = seeded(f"{case.name} {design}", repeat)
     rows = np.arange(len(case.groups))
     kind, _, number = design.partition("-")
     if kind == "selected":
@@ -137,7 +140,7 @@ def draws(case: Case, design: str, count: int, n_groups: int | None = None) -> I
         rows = draw(case, design, repeat)
         if n_groups is None:
             return rows
-        rng = np.random.default_rng([zlib.crc32(case.name.encode()), n_groups, repeat])
+        rng = seeded(case.name, n_groups, repeat)
         kept = np.isin(case.groups, rng.choice(case.n_groups, n_groups, replace=False))
         return Draw(rows.labelled[kept[rows.labelled]], rows.target[kept[rows.target]])
 
@@ -154,11 +157,9 @@ def has_every_class(case: Case, rows: Draw) -> bool:
 
 
 def from_audit(case: Case, rows: Draw, **options) -> Quantification:
-    labels = np.full(len(case.classes), np.nan)
-    labels[rows.labelled] = case.classes[rows.labelled]
     return quantify_audited(
         case.inputs[rows.target],
-        labels[rows.target],
+        audit_column(case.classes, rows.labelled)[rows.target],
         by=case.groups[rows.target],
         classes=range(case.n_classes),
         **options,
@@ -183,12 +184,6 @@ def by_default(case: Case, rows: Draw) -> Quantification:
     return from_audit(case, rows) if rows.is_audit else from_test_set(case, rows)
 
 
-def shares_and_limits(result: Quantification) -> np.ndarray:
-    """The shares, their lower limits and their upper limits, along the first axis."""
-    limits = np.moveaxis(result.confidence_intervals(of="proportions"), -1, 0)
-    return np.stack([result.proportions, *limits])
-
-
 def true_shares(case: Case, rows: np.ndarray) -> np.ndarray:
     """The class shares, (groups, classes), of the groups that have rows, in order."""
     return _shares(case, case.classes, rows)
@@ -199,32 +194,17 @@ def raw_shares(case: Case, rows: np.ndarray) -> np.ndarray:
     return _shares(case, case.outputs, rows)
 
 
-def geometric_mean(values: pd.Series) -> float:
-    return np.exp(np.log(values).mean())
+def merged_codes(classes: np.ndarray, n_classes: int) -> np.ndarray:
+    """Each class's index once the rare ones are merged into a last class."""
+    rare = np.bincount(classes, minlength=n_classes) < RARE_SHARE * len(classes)
+    return np.unique(np.where(rare, n_classes, np.arange(n_classes)), return_inverse=True)[1]
 
 
-def measure(truth: np.ndarray, shares: np.ndarray, limits=()) -> dict[str, float]:
-    """Score shares and any 95% limits, (2, groups, classes), averaged over groups and classes."""
-    if not len(limits):
-        return {"error": np.abs(shares - truth).mean()}
-    low, high = limits
-    miss = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
-    return {
-        "error": np.abs(shares - truth).mean(),
-        "coverage": np.mean(miss < 1e-9),
-        "score": np.mean(high - low + 2 / 0.05 * miss),
-        "width": np.mean(high - low),
-    }
-
-
-def measure_answer(truth: np.ndarray, answer: np.ndarray) -> dict[str, float]:
-    """The same for an answer in the form of `shares_and_limits`, which may lack the limits."""
-    return measure(truth, answer[0], answer[1:])
-
-
-def show_table(title: str, table: pd.DataFrame) -> None:
-    if len(table):
-        show(title, table.reset_index().to_dict("records"))
+def audit_column(classes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The classes of these rows, and a gap for every other."""
+    labels = np.full(len(classes), np.nan)
+    labels[rows] = classes[rows]
+    return labels
 
 
 def _shares(case: Case, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -247,31 +227,23 @@ def _saved(data: Path, name: str) -> dict[str, np.ndarray]:
 
 def _classified(data: Path, name: str) -> dict[str, np.ndarray]:
     """Train on items drawn from the whole table, and classify the others."""
-    path = CACHE / "groups" / f"{name}.npz"
-    if not path.exists():
-        table = pd.read_csv(data / "tabular" / f"{name}.csv.gz", dtype={"label": str})
-        classes = pd.factorize(table.pop("label"), sort=True)[0]
-        if name == "adult":
-            keys = [
-                table.filter(like=f"{k}=").idxmax(axis=1) for k in ("occupation", "sex", "race")
-            ]
-            groups = table.groupby(keys).ngroup().to_numpy()
-            classifier = HistGradientBoostingClassifier(max_iter=50, random_state=0)
-        else:
-            groups = np.arange(len(table)) // BLOCK_SIZES[name]
-            classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        X = table.to_numpy(float)
-        train = np.random.default_rng(0).permutation(len(X)) < TRAINING_ITEMS
-        probabilities = classifier.fit(X[train], classes[train]).predict_proba(X[~train])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(
-            path,
-            classes=classes[~train],
-            outputs=probabilities.argmax(axis=1),
-            groups=groups[~train],
-            probabilities=probabilities,
-        )
-    return dict(np.load(path))
+    table, classes = read_table(data, name)
+    if name == "adult":
+        keys = [table.filter(like=f"{k}=").idxmax(axis=1) for k in ("occupation", "sex", "race")]
+        groups = table.groupby(keys).ngroup().to_numpy()
+        classifier = HistGradientBoostingClassifier(max_iter=50, random_state=0)
+    else:
+        groups = np.arange(len(table)) // BLOCK_SIZES[name]
+        classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    X = table.to_numpy(float)
+    train = np.random.default_rng(0).permutation(len(X)) < TRAINING_ITEMS
+    probabilities = classifier.fit(X[train], classes[train]).predict_proba(X[~train])
+    return {
+        "classes": classes[~train],
+        "outputs": probabilities.argmax(axis=1),
+        "groups": groups[~train],
+        "probabilities": probabilities,
+    }
 
 
 def _drop_small_groups(name, classes, outputs, groups, probabilities=None) -> Case:
@@ -288,8 +260,7 @@ def _drop_small_groups(name, classes, outputs, groups, probabilities=None) -> Ca
 
 def _merge_rare_classes(case: Case) -> Case:
     width = case.n_classes if case.probabilities is None else case.probabilities.shape[1]
-    rare = np.bincount(case.classes, minlength=width) < RARE_SHARE * len(case.classes)
-    codes = np.unique(np.where(rare, width, np.arange(width)), return_inverse=True)[1]
+    codes = merged_codes(case.classes, width)
     probabilities = case.probabilities
     if probabilities is not None:
         probabilities = probabilities @ np.eye(codes.max() + 1)[codes]

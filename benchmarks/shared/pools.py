@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import warnings
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -21,7 +20,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-CACHE = Path(__file__).resolve().parents[2] / ".cache"
+from benchmarks.shared.files import cached_arrays, read_table
+from benchmarks.shared.seeds import seeded
 
 # Split by size and number of classes before any result was seen. Tune on the first half only.
 TABLES = {
@@ -82,6 +82,10 @@ class Target:
     rows: np.ndarray
     class_sizes: np.ndarray
 
+    @property
+    def shares(self) -> np.ndarray:
+        return self.class_sizes / len(self.rows)
+
 
 def load_pools(data: Path, halves=tuple(TABLES), families=tuple(CLASSIFIERS)) -> Iterator[Pool]:
     """Yield the pools, training each classifier on first use."""
@@ -99,12 +103,8 @@ def load_pools(data: Path, halves=tuple(TABLES), families=tuple(CLASSIFIERS)) ->
 
 def held_out(data: Path, data_set: str, name: str, classifier) -> dict[str, np.ndarray]:
     """The arrays of a pool, which are kept under the classifier's name."""
-    path = CACHE / "pools" / f"{data_set}.{name}.npz"
-    if not path.exists():
-        arrays = _classify_held_out(data / "tabular" / f"{data_set}.csv.gz", classifier)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **arrays)
-    return dict(np.load(path))
+    classify = partial(_classify_held_out, data, data_set, classifier)
+    return cached_arrays(f"pools/{data_set}.{name}", classify)
 
 
 def draw(pool: Pool, items_per_class: int, repeat: int) -> tuple[np.ndarray, list[Target]]:
@@ -113,7 +113,7 @@ def draw(pool: Pool, items_per_class: int, repeat: int) -> tuple[np.ndarray, lis
     Both come from the same pool with replacement, so that the pool is the population and its
     finite size adds no variance of its own.
     """
-    rng = np.random.default_rng([zlib.crc32(pool.name.encode()), items_per_class, repeat])
+    rng = seeded(pool.name, items_per_class, repeat)
     n_classes, natural_mix = pool.n_classes, _mix(pool.classes)
 
     # No method can learn about a class without seeing it, so each gets at least two items.
@@ -142,24 +142,12 @@ def stack(targets: list[Target]) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([target.rows for target in targets]), groups
 
 
-def measure(answer: np.ndarray, target: Target) -> dict[str, float]:
-    """Score an estimate of shape (k,) or 95% limits of shape (k, 2), averaged over classes."""
-    truth = target.class_sizes / len(target.rows)
-    if answer.ndim == 1:
-        return {"error": np.abs(answer - truth).mean()}
-    low, high = answer.T
-    miss = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
-    return {"coverage": np.mean(miss < 1e-9), "score": np.mean(high - low + 2 / 0.05 * miss)}
-
-
 def _mix(classes: np.ndarray) -> np.ndarray:
     return np.bincount(classes) / len(classes)
 
 
-def _classify_held_out(path: Path, classifier) -> dict[str, np.ndarray]:
-    table = pd.read_csv(path, dtype={"label": str})
-    table = table[table["label"].map(table["label"].value_counts()) >= 250]
-    classes = pd.factorize(table.pop("label"), sort=True)[0]
+def _classify_held_out(data: Path, data_set: str, classifier) -> dict[str, np.ndarray]:
+    table, classes = read_table(data, data_set, fewest_a_class=250)
     X_train, X_held_out, y_train, y_held_out = train_test_split(
         table.to_numpy(float),
         classes,
