@@ -201,7 +201,8 @@ def no_keys(data: Path, details: bool) -> None:
     means = pd.DataFrame(rows).groupby(["method", "inputs", "part", "case"]).mean()
     ours = means.loc["default"]
     cases = _against(ours, means.loc["same"]).assign(raw=ours.error / ours.raw, width=ours.width)
-    table = cases.groupby(["inputs", "part"]).agg(**{
+    both = pd.concat([cases, cases.rename(index=lambda _: "all", level="part")])
+    table = both.groupby(["inputs", "part"]).agg(**{
         "error over raw": ("raw", geometric_mean),
         "worst case": ("raw", "max"),
         "coverage": ("coverage", "mean"),
