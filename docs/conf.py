@@ -28,7 +28,7 @@ NAVIGATION = {
     "Worked examples": "survey leaderboard",
     "Methods": """methods/estimates-and-intervals methods/probabilistic methods/natural-groups
         methods/drift-and-design methods/*""",
-    "Benchmarks": "benchmarks/* benchmarks/data",
+    "Benchmarks": "benchmarks/measures benchmarks/* benchmarks/data",
     "Reference": "api code-map",
 }
 
