@@ -23,7 +23,7 @@ _SHOWN = 10
 class SuggestedLabels(Versioned):
     """What `Quantification.suggest_labels` returns. `np.asarray` turns it into `labels`.
 
-    Arrays have an entry for each item, in the items' order.
+    Arrays have an entry for each item, in the items' order. Masked items have none.
     """
 
     _classes: Labels
@@ -51,12 +51,20 @@ class SuggestedLabels(Versioned):
         return self._relabelling.error_probabilities.copy()
 
     @property
+    def positions(self) -> Indices:
+        """Where each item stands in the target as it was given, or in `raster.flat`.
+
+        These only skip some under a mask, or for one group's result.
+        """
+        return self._relabelling.positions.copy()
+
+    @property
     def review_order(self) -> Indices:
-        """The items' positions, from the likeliest error down. Audited items come last."""
+        """Indices of these arrays, from the likeliest error down. Audited items come last."""
         return self._order.copy()
 
     def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with a row for each item. Sort it by `review_rank` for a work list."""
+        """A pandas frame indexed by `positions`. Sort it by `review_rank` for a work list."""
         import pandas as pd
 
         return pd.DataFrame(
@@ -66,7 +74,8 @@ class SuggestedLabels(Versioned):
                 "changed": self.changed,
                 "error_probability": self.error_probabilities,
                 "review_rank": self._order.argsort(),
-            }
+            },
+            index=self.positions,
         )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Labels:
@@ -92,7 +101,7 @@ class SuggestedLabels(Versioned):
     def _table(self) -> formatting.Table:
         found, first = self._relabelling, self._order[:_SHOWN]
         columns = {
-            "item": [str(position) for position in first],
+            "item": [str(position) for position in found.positions[first]],
             "output": [str(output) for output in self._outputs[found.outputs[first]]],
             "suggested": [str(label) for label in self[first]],
             "P(output wrong)": [f"{chance:.3f}" for chance in found.error_probabilities[first]],

@@ -192,3 +192,46 @@ def test_a_full_audit_of_weighted_items_leaves_nothing_to_assign():
     for weights in np.random.default_rng(0).random((20, 900)):  # rounding leaves quotas above 0
         result = MODEL.quantify(TARGET, audit=TRUTH, sample_weight=weights)
         assert_array_equal(result.suggest_labels().labels, TRUTH)
+
+
+@pytest.mark.parametrize("decimals", [1, 12], ids=["ties", "no ties"])
+def test_starting_from_a_sample_of_a_pool_loses_nothing(decimals, monkeypatch):
+    monkeypatch.setattr("skbiascorr._statistics.review.transport._FEW_ITEMS", 16)
+    rng = np.random.default_rng(0)
+    for n_classes in range(2, 9):
+        probabilities = rng.dirichlet(np.full(n_classes, 0.4), 1200).round(decimals)
+        pools = rng.integers(2, size=1200)
+        given = rng.choice(n_classes, 1200, p=rng.dirichlet(np.full(n_classes, 3)))
+        quotas = np.zeros((2, n_classes))
+        np.add.at(quotas, (pools, given), 1)
+        labels = assign(probabilities, pools, quotas, None)
+        for own in pools == np.arange(2)[:, None]:
+            assert sorted(labels[own]) == sorted(given[own])
+            best = most_right(probabilities[own], given[own])
+            assert probabilities[own, labels[own]].sum() == pytest.approx(best, abs=1e-8)
+
+
+@pytest.mark.parametrize("is_scored", [True, False])
+def test_groups_get_the_same_labels_a_few_at_a_time(is_scored, monkeypatch):
+    model, outputs = (MODEL, TARGET) if is_scored else (LABELS_ONLY, OUTPUTS)
+    result = model.quantify(outputs, by=THIRDS)
+    together = result.suggest_labels()
+    monkeypatch.setattr("skbiascorr._statistics.arrays._CELLS_PER_BATCH", 18)
+    apart = result.suggest_labels()
+    assert_array_equal(apart.labels, together.labels)
+    assert_allclose(apart.error_probabilities, together.error_probabilities)
+
+
+def test_masked_items_keep_their_places_in_the_positions_the_frame_and_the_table():
+    raster = np.ma.masked_array(OUTPUTS, THIRDS == 0).reshape(30, 30)
+    suggested = LABELS_ONLY.quantify(raster).suggest_labels()
+    assert_array_equal(suggested.positions, np.flatnonzero(THIRDS))
+    assert_array_equal(raster.ravel()[suggested.positions], suggested.outputs)
+    assert_array_equal(suggested.to_frame().index, suggested.positions)
+    first = suggested.positions[suggested.review_order[0]]
+    assert repr(suggested).splitlines()[1].split()[0] == str(first)
+
+
+def test_one_groups_positions_are_those_in_the_whole_target():
+    suggested = MODEL.quantify(TARGET, by=THIRDS)[1].suggest_labels()
+    assert_array_equal(suggested.positions, np.flatnonzero(THIRDS == 1))

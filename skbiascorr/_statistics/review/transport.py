@@ -7,12 +7,14 @@ with its own totals. So the work is to find the prices at which those totals are
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, batches
+from ..arrays import Flags, Floats, Indices, apportion, batches
 
 _CERTAIN = 2.0**40  # probabilities become whole numbers up to this, so that sums and ties are exact
 _WEIGHTED_SWEEPS = 12  # weighted prices never settle exactly, and the last fill mends the totals
 _LENGTHS_PER_DOUBLING = 3  # of the padded arrays, so padding adds at most a quarter
 _GOLDEN = 2654435769  # 2**32 over the golden ratio, whose multiples spread most evenly
+_FEW_ITEMS = 2048  # in a pool, below which it is quicker to solve for them all at once
+_SAMPLED_EVERY = 8  # a large pool starts from the prices of one item in so many
 
 
 def assign(
@@ -23,7 +25,7 @@ def assign(
     Without weights the quotas are whole and the answer is exact. Weighted items cannot be split,
     so their totals are within one item's weight of the quotas.
     """
-    order = _scattered(pools)
+    order, probabilities = _scattered(pools), probabilities.ravel()
     sizes = np.bincount(pools, minlength=len(quotas))
     starts = sizes.cumsum() - sizes
     labels = quotas.argmax(axis=1)[pools]
@@ -43,12 +45,13 @@ def assign(
             wanted = np.take_along_axis(quotas[own], classes, axis=1)
             is_real = np.arange(length) < sizes[own, None]
             items = order[starts[own, None] + np.arange(length) * is_real]
-            gains = np.rint(probabilities[items[:, :, None], classes[:, None, :]] * _CERTAIN)
+            gains = probabilities.take(items[..., None] * quotas.shape[1] + classes[:, None])
+            gains = np.rint(gains * _CERTAIN)
             # Padding takes the first class.
             gains[~is_real] = 2 * _CERTAIN * (np.arange(width) == 0)
             if weights is None:
                 wanted[:, 0] += length - sizes[own]
-                chosen = _match_counts(gains, wanted)
+                chosen = _match_counts(gains, wanted)[0]
             else:
                 chosen = _match_weights(gains, wanted, weights[items] * is_real)
             labels[items[is_real]] = np.take_along_axis(classes, chosen, axis=1)[is_real]
@@ -62,26 +65,70 @@ def deal(pools: Indices, quotas: Floats, weights: Floats | None) -> Indices:
     wanted = np.flatnonzero(quotas > 0)
     if not len(wanted):
         return np.zeros(len(pools), np.intp)
-    slots = np.searchsorted(quotas.ravel()[wanted].cumsum(), mass.cumsum() - mass / 2)
-    owners, classes = np.divmod(wanted[np.minimum(slots, len(wanted) - 1)], quotas.shape[1])
-    labels = quotas.argmax(axis=1)[pools]
-    is_own = owners == pools[order]  # a weightless item can fall on the edge of the next pool
-    labels[order[is_own]] = classes[is_own]
+    ends = np.searchsorted(mass.cumsum() - mass / 2, quotas.ravel()[wanted[:-1]].cumsum(), "right")
+    lengths = np.diff(ends, prepend=0, append=len(pools))
+    owners, classes = (np.repeat(part, lengths) for part in np.divmod(wanted, quotas.shape[1]))
+    sorted_pools = np.repeat(np.arange(len(quotas)), np.bincount(pools, minlength=len(quotas)))
+    strays = owners != sorted_pools  # a weightless item can fall on the edge of the next pool
+    classes[strays] = quotas[sorted_pools[strays]].argmax(axis=1)
+    labels = np.empty_like(classes)
+    labels[order] = classes
     return labels
 
 
 def _scattered(pools: Indices) -> Indices:
     """Sort by pool, scattering each pool's items so that ties do not all fall on the earliest."""
-    order = np.argsort(pools, kind="stable")
     sizes = np.bincount(pools)
-    ranks = np.arange(len(pools)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    golden = ranks * _GOLDEN % 2**32
-    return order[np.argsort(pools[order].astype(np.int64) * 2**32 + golden)]
+    starts = np.repeat(sizes.cumsum() - sizes, sizes)
+    golden = (np.arange(len(pools)) - starts).astype(np.uint32) * np.uint32(_GOLDEN)
+    # Sorting values is far quicker than sorting positions, and the product can be undone.
+    ranks = np.sort(starts.astype(np.int64) << 32 | golden).astype(np.uint32)
+    ranks *= np.uint32(pow(_GOLDEN, -1, 2**32))
+    small = pools.astype(np.min_scalar_type(len(sizes)))  # which numpy sorts by radix
+    return np.argsort(small, kind="stable")[starts + ranks]
 
 
-def _match_counts(gains: Floats, quotas: Floats) -> Indices:
-    """Solve (pools, items, classes) exactly: prices come close, and shortest paths do the rest."""
-    labels, prices = gains.argmax(axis=2), np.zeros(quotas.shape)
+def _match_counts(gains: Floats, quotas: Floats) -> tuple[Indices, Floats]:
+    """Solve (pools, items, classes) exactly, giving the labels and the prices.
+
+    A sample's prices decide most items of a large pool, so only the closest calls are solved for.
+    The answer stands if the prices that this gives leave every other item where it was.
+    """
+    (_, n_items, n_classes), pools = gains.shape, np.arange(len(gains))[:, None]
+    if n_items <= _FEW_ITEMS:
+        return _match_from(gains, quotas, np.zeros(quotas.shape))
+    sample = np.ascontiguousarray(gains[:, ::_SAMPLED_EVERY])
+    prices = _match_counts(sample, apportion(quotas * sample.shape[1] / n_items).astype(float))[1]
+    n_open = n_items // _SAMPLED_EVERY
+    while n_open < n_items // 2:
+        labels, leads = _choices(gains - prices[:, None])
+        counts = _counts(labels, n_classes)
+        # The sample says least about the price of a small class, so more of its items are open.
+        closeness = leads * np.sqrt(counts)[pools, labels]
+        open_ = np.sort(np.argpartition(closeness, n_open, axis=1)[:, :n_open], axis=1)
+        left = quotas - counts + _counts(labels[pools, open_], n_classes)
+        n_open *= 2
+        if left.min() < 0:
+            continue
+        labels[pools, open_], prices = _match_from(gains[pools, open_], left, prices)
+        values = gains - prices[:, None]
+        if (values <= np.take_along_axis(values, labels[..., None], axis=2)).all():
+            return labels, prices
+    return _match_from(gains, quotas, prices)
+
+
+def _choices(values: Floats) -> tuple[Indices, Floats]:
+    """Each item's best class, and its lead over the next best."""
+    best, second = np.full((2, *values.shape[:2]), -np.inf)
+    for column in np.moveaxis(values, 2, 0):
+        np.maximum(second, np.minimum(best, column), out=second)
+        np.maximum(best, column, out=best)
+    return values.argmax(axis=2), best - second
+
+
+def _match_from(gains: Floats, quotas: Floats, prices: Floats) -> tuple[Indices, Floats]:
+    """Sweeps bring the `prices` close, and shortest paths do the rest."""
+    labels = (gains - prices[:, None]).argmax(axis=2)
     misplaced = _misplaced(labels, quotas)
     active = np.flatnonzero(misplaced)
     while len(active):
@@ -91,8 +138,10 @@ def _match_counts(gains: Floats, quotas: Floats) -> Indices:
         before, misplaced = misplaced, _misplaced(labels, quotas)
         active = np.flatnonzero((misplaced > 0) & (misplaced < before - 1))
     while len(active := np.flatnonzero(_misplaced(labels, quotas))):
-        labels[active] = _augment(gains[active], quotas[active], labels[active])
-    return labels
+        labels[active], prices[active] = _augment(
+            gains[active], quotas[active], labels[active], prices[active]
+        )
+    return labels, prices
 
 
 def _match_weights(gains: Floats, quotas: Floats, weights: Floats) -> Indices:
@@ -146,16 +195,19 @@ def _highest(margins: Floats, weights: Floats | None, amounts: Floats) -> tuple[
     return above | _first(margins == cut, n_taken - above.sum(axis=1, keepdims=True)), cut[:, 0]
 
 
-def _augment(gains: Floats, quotas: Floats, labels: Indices) -> Indices:
+def _augment(
+    gains: Floats, quotas: Floats, labels: Indices, prices: Floats
+) -> tuple[Indices, Floats]:
     """Pass items along the cheapest chain from a class with too many to a class with too few."""
     n_pools, _, n_classes = gains.shape
     pools = np.arange(n_pools)
-    losses = np.take_along_axis(gains, labels[..., None], axis=2) - gains
+    values = gains - prices[:, None]
+    losses = np.take_along_axis(values, labels[..., None], axis=2) - values
     costs = np.full((n_pools, n_classes, n_classes), np.inf)
     edges = (pools[:, None] * n_classes + labels)[..., None] * n_classes + np.arange(n_classes)
     np.minimum.at(costs.reshape(-1), edges.ravel(), losses.ravel())
 
-    # Bellman-Ford. The assignment is the best one with its totals, so no cycle gains.
+    # Bellman-Ford. Every item has its best class at these prices, so no cycle gains.
     excess = _counts(labels, n_classes) - quotas
     distances, donors = np.where(excess > 0, 0, np.inf), np.full(excess.shape, -1)
     while True:
@@ -168,12 +220,14 @@ def _augment(gains: Floats, quotas: Floats, labels: Indices) -> Indices:
 
     takers = excess.argmin(axis=1)
     amounts = -excess[pools, takers]
+    # At these prices each item on the chain is indifferent between its old class and its new.
+    prices = prices - np.minimum(distances, distances[pools, takers, None])
     while (givers := donors[pools, takers]).max() >= 0:
         is_cheapest = losses[pools, :, takers] == costs[pools, givers, takers][:, None]
         moved = _first(is_cheapest & (labels == givers[:, None]), amounts[:, None])
         labels = np.where(moved, takers[:, None], labels)
         amounts, takers = moved.sum(axis=1), np.where(givers < 0, takers, givers)
-    return labels
+    return labels, prices
 
 
 def _first(flags: Flags, number: Floats | Indices) -> Flags:
