@@ -78,19 +78,7 @@ def _find_strata(columns: dict[str, Labels], known: Labels, strata: Any, name: s
         parts = [as_labels(list(set(part))) for part in zip(*known, strict=True)]
     titles = []
     for levels in parts:
-        found = [
-            title
-            for title, keys in columns.items()
-            if (
-                positions(
-                    keys.astype(levels.dtype)
-                    if keys.dtype.kind == levels.dtype.kind == "M"
-                    else keys,
-                    levels,
-                )
-                >= 0
-            ).any()
-        ]
+        found = [title for title, keys in columns.items() if _has_any(keys, levels)]
         if len(found) > 1 and len(columns) == len(parts):
             return list(columns)
         if len(found) > 1:
@@ -105,3 +93,9 @@ def _find_strata(columns: dict[str, Labels], known: Labels, strata: Any, name: s
             )
         titles += found
     return titles
+
+
+def _has_any(keys: Labels, levels: Labels) -> bool:
+    if keys.dtype.kind == levels.dtype.kind == "M":  # dates are equal only in one unit
+        keys = keys.astype(levels.dtype)
+    return bool((positions(keys, levels) >= 0).any())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -162,8 +162,13 @@ def _plan_items(problem: _Problem) -> LabellingPlan:
     z = normal_quantile(goal.confidence_level)
     most = _most_labels(problem)
     least = np.where(forecast.is_guess, np.minimum(_FEWEST, most), current)
+
+    @cache  # the search comes back to some test sets, and each costs as much as an estimate
+    def widths(numbers: tuple[float, ...]) -> Floats:
+        return problem.widths(forecast.test_set(np.array(numbers)))
+
     planner = Planner(
-        lambda numbers: problem.widths(forecast.test_set(numbers)),
+        lambda numbers: widths(tuple(numbers.tolist())),
         LabelNoise.of(forecast, goal.chosen, z),
         least,
         most,

@@ -15,6 +15,7 @@ from .._statistics.labelling.audit_forecast import NextAudit
 from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
 from .._statistics.methods.merged import Merged
+from .._statistics.review.relabelling import given_positions
 from .labelling_plan import LabellingPlan, format_width
 
 _REHEARSED_LABELS = 6_000  # in all, for one size of audit: they fix its width to a few percent
@@ -60,8 +61,7 @@ def select_audit(estimate: Estimate, rows: Indices, n_items: int, random_state: 
     if audit.labelled.all():
         return rows[:0]
     drawn = audit.rows[audit.draw(n_items, np.random.default_rng(random_state))]
-    positions = estimate.target.positions
-    return drawn if positions is None else positions[drawn]
+    return given_positions(estimate.target, drawn)
 
 
 def plan_audit(

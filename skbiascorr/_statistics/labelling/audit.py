@@ -12,6 +12,7 @@ _TYPICAL_ERROR = 0.1  # of a classifier about which nothing is known
 _SHUFFLED_STEPS = 2
 _DOUBT_LEVELS = 10_000  # so that the floor is found on a histogram
 _MOST_ROUNDS = 50
+_ITEMS_PER_BIN = 64
 
 
 def relative_chances(doubts: Floats, groups: Indices, sizes: Floats) -> Floats:
@@ -47,17 +48,10 @@ def output_chances(outputs: Indices, groups: Indices, doubts: Floats | None) -> 
     return (1 + relative_chances(np.sqrt(variances), owners, sizes))[cells] / 2
 
 
-def guided_audit(
-    outputs: Indices,
-    groups: Indices,
-    doubts: Floats,
-    revised: Floats | None,
-    confidence: Floats,
-    labelled: Flags,
-    n_items: int,
-    rng: np.random.Generator,
-) -> Flags:
-    """Mark `n_items` more over all groups, mostly where the doubts are greatest.
+def guided_chances(
+    outputs: Indices, groups: Indices, doubts: Floats, revised: Floats | None
+) -> Floats:
+    """Relative chances over all groups, which are greatest where the doubts are.
 
     Doubts that labels have `revised` only share out the labels among groups and outputs. Within
     those the chances keep to the scores, from which the estimate has to read them.
@@ -66,9 +60,15 @@ def guided_audit(
     if revised is not None:
         cells = _cells(outputs, groups)[0]
         chances *= (np.bincount(cells, _item_chances(revised)) / np.bincount(cells, chances))[cells]
+    return chances
+
+
+def group_quotas(
+    groups: Indices, chances: Floats, labelled: Flags, n_items: int, rng: np.random.Generator
+) -> Indices:
+    """Share `n_items` more labels among the groups."""
     owners = np.zeros(groups.max() + 1, np.intp)
-    quotas = _quotas(groups, owners, chances, labelled, n_items, rng)[0]
-    return draw_audit(outputs, groups, chances, confidence, labelled, quotas, rng)
+    return _quotas(groups, owners, chances, labelled, n_items, rng)[0]
 
 
 def draw_audit(
@@ -83,19 +83,38 @@ def draw_audit(
     """Mark `n_items` more of each group, with about these relative chances."""
     cells, owners = _cells(outputs, groups)
     quotas, are_ample = _quotas(cells, owners, chances, labelled, n_items, rng)
-    chances = np.where(are_ample[groups], chances, 1.0) * ~labelled
-    chances = _capped(chances, cells, quotas)
+    if not are_ample.all():
+        chances = np.where(are_ample[groups], chances, 1.0)
+    chances = _capped(chances * ~labelled, cells, quotas)
 
     # Even steps from a random start spread the labels from the least to the most confident items.
-    order = rng.permutation(np.flatnonzero(chances))
-    order = order[np.argsort((cells + confidence / 2)[order])]
+    order = np.flatnonzero(chances > 0)
+    sorted_cells = np.repeat(np.arange(len(quotas)), np.bincount(cells[order], None, len(quotas)))
+    rng.shuffle(order)
+    order = order.take(np.argsort((cells + confidence / 2).take(order)))
+    chances = chances.take(order)
     # In a fixed order only a few samples could be drawn, and their variance would be down to luck.
-    places = chances[order].cumsum() + _SHUFFLED_STEPS * (rng.random(len(order)) + cells[order])
-    order = order[np.argsort(places)]
+    places = chances.cumsum() + _SHUFFLED_STEPS * (rng.random(len(order)) + sorted_cells)
     steps = np.arange(quotas.sum()) + np.repeat(rng.random(len(quotas)), quotas)
     is_drawn = np.zeros(len(cells), bool)
-    is_drawn[order[np.searchsorted(chances[order].cumsum()[:-1], steps, "right")]] = True
+    if len(steps):
+        is_drawn[order[_reached(steps, chances, places)]] = True
     return is_drawn
+
+
+def _reached(steps: Floats, lengths: Floats, places: Floats) -> Indices:
+    """The item that each step falls on, if their `lengths` are laid out in order of `places`.
+
+    A histogram shows which few bins of places the steps fall in, so only those are sorted.
+    """
+    bins = (places * (len(places) / _ITEMS_PER_BIN / places.max())).astype(np.intp)
+    totals = np.bincount(bins, lengths)
+    is_hit = np.zeros(len(totals), bool)
+    is_hit[np.searchsorted(totals.cumsum()[:-1], steps, "right")] = True
+    near = np.flatnonzero(is_hit.take(bins))
+    near = near[np.argsort(places[near])]
+    ends = lengths[near].cumsum() + (totals * ~is_hit).cumsum()[bins[near]]
+    return near[np.searchsorted(ends[:-1], steps, "right")]
 
 
 def _item_chances(doubts: Floats) -> Floats:
@@ -132,7 +151,7 @@ def _quotas(
     are_ample = per_part >= _FEWEST_LABELS
 
     # An entry for each label that a part could get, with the lot of its luckiest item so far.
-    dues, left = (np.bincount(parts, own, len(owners)) for own in (chances, ~labelled))
+    dues, left = np.bincount(parts, chances, len(owners)), np.bincount(parts) - done
     most = np.minimum(left, wanted[owners]).astype(np.intp)
     parts, starts = np.repeat(np.arange(len(owners)), most), np.repeat(most.cumsum() - most, most)
     groups, ranks = owners[parts], np.arange(len(parts)) - starts
@@ -148,13 +167,14 @@ def _quotas(
 
 def _capped(chances: Floats, cells: Indices, quotas: Indices) -> Floats:
     """Scale the chances to each cell's quota, with none above 1."""
-    is_sure = np.zeros(len(cells), bool)
+    sure = np.zeros(0, np.intp)
     while True:
-        spare = quotas - np.bincount(cells, is_sure)
-        scaled = chances * ratio(spare, np.bincount(cells, chances * ~is_sure))[cells]
-        if not (is_over := (scaled > 1) & ~is_sure).any():
-            return np.where(is_sure, 1.0, scaled)
-        is_sure |= is_over
+        spare = quotas - np.bincount(cells[sure], minlength=len(quotas))
+        scaled = chances * ratio(spare, np.bincount(cells, chances)).take(cells)
+        scaled[sure] = 1
+        if not len(over := np.flatnonzero(scaled > 1)):
+            return scaled
+        chances, sure = np.where(scaled > 1, 0, chances), np.append(sure, over)
 
 
 def _ranks(groups: Indices, *keys: Floats) -> Indices:

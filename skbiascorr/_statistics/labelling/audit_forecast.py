@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, renumber, vote
+from ..arrays import Flags, Floats, Indices, renumber
 from ..chances.doubt import confidence, doubt
 from ..drift import TYPICAL_CORRELATION
 from ..methods.correct import Settings, correct
 from ..methods.estimate import Estimate
-from ..review.relabelling import item_probabilities
+from ..review.relabelling import commonest_outputs, item_probabilities
 from ..target import InMemoryItems, Items
-from .audit import guided_audit
+from .audit import draw_audit, group_quotas, guided_chances
 
 # That of groups' log odds, which gives their errors a typical correlation at even odds.
 _TYPICAL_SPREAD = 4 * TYPICAL_CORRELATION**0.5
@@ -28,14 +28,13 @@ class NextAudit:
     @cached_property
     def items(self) -> Items:
         """With the fold models' commonest output, as an audit has it."""
-        source = self.estimate.target.source
-        assert isinstance(source, InMemoryItems)
-        outputs = vote([fold.outputs for fold in source.folds], source.shares)
-        return replace(source.folds[0], outputs=outputs)
+        target = self.estimate.target
+        return replace(target.folds[0], outputs=commonest_outputs(target, slice(None)))
 
     @cached_property
     def own(self) -> Items:
-        return self.items.select(self.rows)
+        is_whole = len(self.rows) == len(self.items.outputs)
+        return self.items if is_whole else self.items.select(self.rows)
 
     @cached_property
     def labelled(self) -> Flags:
@@ -47,19 +46,21 @@ class NextAudit:
         return item_probabilities(self.estimate, self.rows)
 
     @cached_property
-    def doubts(self) -> tuple[Floats, Floats | None]:
-        """A later round follows the labels only halfway, as it would dilute any errors seen."""
-        scores = self.own.scores
-        if self.own.truth is None or scores is None:
-            return doubt(self.probabilities), None
-        return doubt(scores), doubt((self.probabilities + scores) / 2)
+    def _design(self) -> tuple[Indices, Floats, Floats]:
+        """Each row's block, relative chance and confidence."""
+        own, blocks = self.own, renumber(self.own.block_of_item)[1]
+        if own.truth is None or own.scores is None:
+            doubts, revised = doubt(self.probabilities), None
+        else:  # A later round follows the labels only halfway, as it would dilute any errors seen.
+            doubts, revised = doubt(own.scores), doubt((self.probabilities + own.scores) / 2)
+        return blocks, guided_chances(own.outputs, blocks, doubts, revised), confidence(own)
 
     def draw(self, n_items: int, rng: np.random.Generator) -> Flags:
         """Mark so many of the rows that have no label yet."""
-        outputs, doubts = self.own.outputs, self.doubts
-        blocks = renumber(self.own.block_of_item)[1]
-        return guided_audit(
-            outputs, blocks, *doubts, confidence(self.own), self.labelled, n_items, rng
+        blocks, chances, confidences = self._design
+        quotas = group_quotas(blocks, chances, self.labelled, n_items, rng)
+        return draw_audit(
+            self.own.outputs, blocks, chances, confidences, self.labelled, quotas, rng
         )
 
     def rehearse(self, is_drawn: Flags, settings: Settings, rng: np.random.Generator) -> Estimate:

@@ -21,6 +21,17 @@ _FEWEST = 0.5  # test items, in place of none, which would make the noise infini
 _NUDGE = 1.1  # the factor on the numbers over which a slope is taken, wide enough to span a kink
 
 
+class Terms(NamedTuple):
+    """The noise at some numbers of test items, and the parts that its slopes share with it."""
+
+    noise: Floats  # (classes,): the variance plus the mean of both sides' guards
+    numbers: Floats  # (kinds,)
+    reach: Floats  # (2, kinds)
+    powers: Floats  # (2, kinds): each kind's factor in the guards' norms
+    sums: Floats  # (2, classes): those norms' sums
+    guards: Floats  # (2, classes)
+
+
 class LabelNoise(NamedTuple):
     """With n[k] test items of each kind k, class c has the variance and the two guards
 
@@ -46,43 +57,41 @@ class LabelNoise(NamedTuple):
 
     def near(self, numbers: Floats) -> "LabelNoise":
         """The same, with norms that equal the guards' maxima at these `numbers`."""
-        terms = self.guards * self._guard(numbers)[1][:, None]
-        return self._replace(to_maximum=ratio(terms.max(axis=2), terms.sum(axis=2)) ** (1 / _ORDER))
+        parts = self.guards * self.terms(numbers).powers[:, None]
+        return self._replace(to_maximum=ratio(parts.max(axis=2), parts.sum(axis=2)) ** (1 / _ORDER))
 
     def __call__(self, numbers: Floats) -> Floats:
-        """The variance plus the mean of both sides' guards, for each class."""
-        from_test = self.sizes**2 / np.maximum(numbers, _FEWEST)
-        return self.variances @ from_test + self._guard(numbers)[0].mean(axis=0)
+        return self.terms(numbers).noise
 
-    def gains(self, numbers: Floats, attention: Floats) -> tuple[Floats, Floats]:
+    def terms(self, numbers: Floats) -> Terms:
+        numbers = np.maximum(numbers, _FEWEST)
+        reach = self._reach(numbers)
+        furthest = reach.max()
+        powers = (reach / furthest) ** _ORDER
+        sums = multiply(self.guards, powers)
+        guards = self.to_maximum * furthest * sums ** (1 / _ORDER)
+        noise = self.variances @ (self.sizes**2 / numbers) + (guards[0] + guards[1]) / 2
+        return Terms(noise, numbers, reach, powers, sums, guards)
+
+    def gains(self, terms: Terms, attention: Floats) -> tuple[Floats, Floats]:
         """How far `attention @ noise` falls with one more item of each kind.
 
         Also gives the power of each number by which that gain itself falls.
         """
-        numbers = np.maximum(numbers, _FEWEST)
+        numbers = terms.numbers
         of_variance = attention @ self.variances * (self.sizes / numbers) ** 2
-        guard, terms, sums = self._guard(numbers)
-        shares = multiply(self.guards.mT, attention * ratio(guard, sums) / 2) * terms
-        fall = ratio(self._reach(numbers), self._reach(numbers * _NUDGE), 1.0)
-        steepness = np.log(fall) / np.log(_NUDGE)
-        of_guards = shares * steepness / numbers
+        shares = multiply(self.guards.mT, attention * ratio(terms.guards, terms.sums) / 2)
+        steepness = np.log(terms.reach / self._reach(numbers * _NUDGE)) / np.log(_NUDGE)
+        of_guards = shares * terms.powers * steepness / numbers
         gains = of_variance + of_guards.sum(axis=0)
         powers = 2 * of_variance + ((_ORDER * steepness + 1) * of_guards).sum(axis=0)
         return gains, np.maximum(ratio(powers, gains), 2)
 
     def _reach(self, numbers: Floats) -> Floats:
         """The squared weight of one test item's error, in the test set and in the target."""
-        numbers = np.maximum(numbers, _FEWEST)
         reach = (self.sizes / numbers) ** 2 + (self.sizes + 1) / numbers
         doubt = doubt_of_unseen(self.n_scored, numbers) if self.n_scored else 1
-        return np.stack([reach * doubt**2, reach * doubt])
-
-    def _guard(self, numbers: Floats) -> tuple[Floats, Floats, Floats]:
-        """The guards, each kind's factor in their norms, and those norms' sums."""
-        reach = self._reach(numbers)
-        terms = (reach / reach.max()) ** _ORDER
-        sums = multiply(self.guards, terms)
-        return self.to_maximum * reach.max() * sums ** (1 / _ORDER), terms, sums
+        return np.array([reach * doubt**2, reach * doubt])
 
 
 def _of_outputs(forecast: Forecast) -> tuple[Floats, Floats]:

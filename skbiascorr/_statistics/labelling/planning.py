@@ -121,13 +121,14 @@ class Planner:
         attention, lowest = np.ones_like(outline.floors), np.inf
         for _ in range(_LEVELLING_STEPS):
             numbers = self._numbers(split)
-            squares = outline(numbers)
+            terms = outline.noise.terms(numbers)
+            squares = outline.floors + outline.factors * terms.noise
             if squares.max() < lowest:
                 best, lowest = split, squares.max()
             gaps = ratio(squares.max() - squares, (squares - outline.floors).max())
             attention = np.maximum(attention * np.exp(-_ATTENTION_RATE * gaps), _NEGLIGIBLE)
             attention /= attention.max()
-            gains, powers = outline.noise.gains(numbers, attention * outline.factors)
+            gains, powers = outline.noise.gains(terms, attention * outline.factors)
             if not gains.any():
                 break
             ideal = np.maximum(numbers, 1) * np.sqrt(gains)
@@ -146,10 +147,11 @@ class Planner:
         """The multiple of `split` that takes `budget` further items."""
         # Their sum is piecewise linear in the multiple, and bends where a kind meets a bound.
         bends = np.concatenate([self.least / split, self.most / split])
-        order = np.argsort(bends)
+        order = bends.argsort()
         rates = np.concatenate([split, -split])[order].cumsum()[:-1]
-        spent = np.append(0, (np.maximum(rates, 0) * np.diff(bends[order])).cumsum())
-        return split * np.interp(budget, spent, bends[order])
+        bends, spent = bends[order], np.zeros(len(bends))
+        spent[1:] = (np.maximum(rates, 0) * (bends[1:] - bends[:-1])).cumsum()
+        return split * np.interp(budget, spent, bends)
 
     def _reach(self, split: Floats, is_enough: Callable[[Floats], bool]) -> float:
         """The smallest multiple of `split` that is enough, sought outwards from 1."""
