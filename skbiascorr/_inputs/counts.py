@@ -12,7 +12,7 @@ from .containers import number_values
 from .groups import Groups, read_keys
 from .labels import Labels, as_labels, encode, positions, show, spelt_positions
 from .margins import sounds_like_total
-from .rows import is_dask, take_rows
+from .rows import is_dask
 from .sheets import Column, Sheet, as_table, column_of, columns_of_rows, name_columns, read_sheet
 from .spelling import check_spellings, spelt_value
 
@@ -32,7 +32,7 @@ class _Entries(NamedTuple):
 
     def take(self, is_kept: Flags) -> "_Entries":
         codes = self.codes[is_kept] if self.codes.ndim == 2 else self.codes
-        keys = _take(self.keys, is_kept)
+        keys = [key.take(np.flatnonzero(is_kept)) for key in self.keys]
         return self._replace(keys=keys, codes=codes, amounts=self.amounts[is_kept])
 
 
@@ -42,8 +42,9 @@ def read_counts(
     """The groups, if any, and their amounts as (groups, outputs)."""
     counts = as_table(counts.compute() if is_dask(counts) else counts, name)
     if isinstance(counts, Mapping):
-        rows = [(*key, value) for key, value in _flatten(counts)]
-        entries = _of_long(columns_of_rows(rows, name), outputs, name)._replace(is_mapping=True)
+        paths, amounts = _flatten(counts)
+        columns = [*columns_of_rows(paths, name), column_of(None, amounts)] if paths else []
+        entries = _of_long(columns, outputs, name)._replace(is_mapping=True)
     elif (sheet := read_sheet(counts)) is not None:
         entries = _of_sheet(sheet, outputs, name)
     elif _is_unique_counts(counts, outputs, name):
@@ -120,7 +121,7 @@ def _of_sheet(sheet: Sheet, outputs: Labels, name: str) -> _Entries:
             f"{name} has the columns {show(sheet.names)}. It needs one for each of the outputs "
             f"{show(outputs.tolist())}, or else just the columns (keys..., output, amount)."
         )
-    amounts = np.column_stack([columns[at].amounts() for at in np.flatnonzero(is_amount)])
+    amounts = np.column_stack([columns[at].amounts for at in np.flatnonzero(is_amount)])
     keys, amounts = _without_empty_rows(keys or index, amounts)
     _refuse_text(amounts, name)
     amounts = check_amounts(np.where(np.isnan(amounts), 0, amounts), name)
@@ -148,7 +149,7 @@ def _names_outputs(columns: list[Column], outputs: Labels, is_headless: bool) ->
 def _of_long(columns: list[Column], outputs: Labels, name: str) -> _Entries:
     if not columns:
         return _Entries([], np.zeros((0, 1), np.intp), np.zeros((0, 1)), False)
-    columns, amounts = _without_empty_rows(columns[:-1], columns[-1].amounts()[:, None])
+    columns, amounts = _without_empty_rows(columns[:-1], columns[-1].amounts[:, None])
     *keys, labels = columns
     _refuse_text(amounts, name)
     amounts = check_amounts(amounts, name)
@@ -169,10 +170,10 @@ def _without_empty_rows(keys: list[Column], amounts: Floats) -> tuple[list[Colum
     """Drop the rows that have neither a key nor an amount, as spreadsheets save them."""
     is_empty = np.asarray(np.isnan(amounts).all(axis=1))
     for key in keys if is_empty.any() else ():
-        is_empty &= np.isnan(key.amounts())
+        is_empty &= np.isnan(key.amounts)
     if not is_empty.any():
         return keys, amounts
-    return _take(keys, ~is_empty), amounts[~is_empty]
+    return [key.take(np.flatnonzero(~is_empty)) for key in keys], amounts[~is_empty]
 
 
 def _is_margin_output(labels: Labels, is_known: Flags, totals: Floats) -> Flags:
@@ -292,19 +293,15 @@ def _are_close(amounts: Floats, others: Any, slack: float) -> Flags:
     return np.abs(amounts - others) <= slack * amounts
 
 
-def _take(columns: list[Column], is_kept: Flags) -> list[Column]:
-    rows = np.flatnonzero(is_kept)
-    return [
-        Column(name, take_rows(values, rows), None if numbers is None else numbers[rows])
-        for name, values, numbers in columns
-    ]
-
-
-def _flatten(counts: Any) -> list[tuple[tuple[Any, ...], Any]]:
-    """The entries of nested mappings, each with all the keys that lead to it."""
-    entries = []
-    for key, value in counts.items():
-        keys = key if isinstance(key, tuple) else (key,)
-        inner = _flatten(value) if hasattr(value, "items") else [((), value)]
-        entries += [((*keys, *rest), amount) for rest, amount in inner]
-    return entries
+def _flatten(counts: Any) -> tuple[list[tuple[Any, ...]], list[Any]]:
+    """All the keys that lead to each amount in nested mappings, and those amounts."""
+    keys = [key if isinstance(key, tuple) else (key,) for key, _ in counts.items()]
+    values = [value for _, value in counts.items()]
+    if not any(hasattr(kind, "items") for kind in set(map(type, values))):
+        return keys, values
+    paths, amounts = [], []
+    for key, value in zip(keys, values, strict=True):
+        inner, own = _flatten(value) if hasattr(value, "items") else ([()], [value])
+        paths += [key + rest for rest in inner]
+        amounts += own
+    return paths, amounts

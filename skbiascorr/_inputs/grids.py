@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,17 +117,17 @@ def _of_mapping(matrix: Mapping[Any, Any], name: str) -> Grid:
 def _of_long(columns: list[Column], name: str) -> Grid:
     """Rows of (row label, column label, amount). Repeated pairs are added up."""
     first, second, amounts = columns
-    values = amounts.amounts()
-    is_unkeyed = np.isnan(first.amounts()) | np.isnan(second.amounts())
+    values = amounts.amounts
+    is_unkeyed = np.isnan(first.amounts) | np.isnan(second.amounts)
     is_used = ~np.isnan(values) & ~(is_unkeyed & (2 * values == np.nansum(values)))  # a total
-    (rows, row_codes), (labels, codes) = (factorize(c.cells()[is_used], name) for c in columns[:2])
+    (rows, row_codes), (labels, codes) = (factorize(c.cells[is_used], name) for c in columns[:2])
     cells = np.zeros((len(rows), len(labels)))
     np.add.at(cells, (row_codes, codes), values[is_used])
     return Grid(cells, rows.tolist(), labels.tolist(), (first.name or "", second.name or ""))
 
 
 def _of_sheet(sheet: Sheet, name: str) -> Grid:
-    gaps = [np.isnan(column.amounts()) for column in sheet.columns]
+    gaps = [np.isnan(column.amounts) for column in sheet.columns]
     if len(sheet.levels) > 1 or all(own.all() for own in gaps):
         raise ValueError(f"{name} must be a table of numbers, with one label for each row.")
     is_filled = ~np.all(gaps, axis=0)
@@ -148,7 +149,7 @@ def _of_sheet(sheet: Sheet, name: str) -> Grid:
     cells, header = _stack(columns, len(is_filled)), [column.name for column in columns]
     if key is None:
         return Grid(cells[is_filled], None, None if is_headless else header)
-    rows = key.cells()
+    rows = key.cells
     is_filled |= ~is_missing(rows) & (key.name is not None or has_index)
     grid = Grid(cells[is_filled], rows[is_filled].tolist(), header, (key.name, sheet.title))
     # With header=None, pandas calls the first column 0 and numbers the others from 1.
@@ -159,7 +160,7 @@ def _of_sheet(sheet: Sheet, name: str) -> Grid:
         return Grid(grid.cells[:, np.argsort(header)], grid.rows)
     if is_headless:
         return Grid(grid.cells, grid.rows)
-    if not has_index and any(key is level for level in sheet.levels):
+    if not has_index and key in sheet.levels:
         return _with_default_axis(grid, name, "rows")
     if sheet.title is None and header == list(range(len(header))):
         return _with_default_axis(grid.transposed(), name, "columns").transposed()
@@ -192,8 +193,9 @@ def _find_row_labels(
     """The column that the header agrees with best, or else the first of text, or the index."""
     header = as_labels([column.name for column in columns])
 
+    @cache
     def agreement(key: Column) -> int:
-        cells = key.cells()[is_filled]
+        cells = key.cells[is_filled]
         found = spelt_positions(cells, header)
         is_code = key.numbers is not None
         if is_code and (len(np.unique(cells)) < len(cells) or (found >= 0).sum() < 2):
@@ -214,11 +216,11 @@ def _find_row_labels(
     is_counted = is_numbering(header.tolist(), (0,))
     if best is not None and agreement(best) and not is_counted:
         return best
-    texts = [key for key in keys if np.isinf(key.amounts()).any()]
+    texts = [key for key in keys if np.isinf(key.amounts).any()]
     if labelled or texts:
         return (labelled + texts)[0]
     if (is_headless or is_counted) and len(columns) == is_filled.sum() + 1:
-        codes = columns[0].amounts()[is_filled]
+        codes = columns[0].amounts[is_filled]
         if is_numbering(sorted(codes.tolist())):
             return columns[0]
     return index[0] if index else None
@@ -227,12 +229,12 @@ def _find_row_labels(
 def _as_long(columns: list[Column], is_filled: Flags, name: str) -> list[Column] | None:
     """Three columns in the order (key, key, amount), unless they are a matrix."""
     header = as_labels([column.name for column in columns])
-    texts = [c for c in columns if np.isinf(c.amounts()[is_filled]).mean() > 0.5]
+    texts = [c for c in columns if np.isinf(c.amounts[is_filled]).mean() > 0.5]
     named = [c for c in columns if not _COUNT_WORDS.isdisjoint(words(c.name))]
-    amounts = ([c for c in named or columns if not any(c is text for text in texts)] or columns)[-1]
+    amounts = ([c for c in named or columns if c not in texts] or columns)[-1]
     first, second = (column for column in columns if column is not amounts)
     long = [first, second, amounts]
-    if any(isinstance(own, str) and own in header for c in texts for own in c.cells().tolist()):
+    if any(isinstance(own, str) and own in header for c in texts for own in c.cells.tolist()):
         return None
     if len(texts) == 2 or {role_of(first.name), role_of(second.name)} == set(_ROLES):
         is_prefixed = len(texts) == 1 and texts[0] is amounts
@@ -240,7 +242,7 @@ def _as_long(columns: list[Column], is_filled: Flags, name: str) -> list[Column]
     if (
         named
         and is_filled.sum() > 4
-        and not any(len(set(c.cells())) == len(is_filled) for c in long[:2])
+        and not any(len(set(c.cells)) == len(is_filled) for c in long[:2])
     ):
         return long
     if not _are_pairs(*long):
@@ -258,7 +260,7 @@ def _as_long(columns: list[Column], is_filled: Flags, name: str) -> list[Column]
 
 def _are_pairs(first: Column, second: Column, amounts: Column) -> bool:
     """Whether two columns list pairs of the same few labels, and have no diagonal of hits."""
-    keys = [[spelt_value(cell) for cell in key.cells().tolist()] for key in (first, second)]
+    keys = [[spelt_value(cell) for cell in key.cells.tolist()] for key in (first, second)]
     pairs = [pair for pair in zip(*keys, strict=True) if pair[0] == pair[0]]
     rows, columns = ({pair[side] for pair in pairs} for side in (0, 1))
     if len(set(pairs)) < len(pairs) or rows.isdisjoint(columns) or len(rows | columns) > len(pairs):
@@ -272,7 +274,7 @@ def _numbers_rows(column: Column, sheet: Sheet) -> bool:
     if column.numbers is None or _ROW_NUMBER_WORDS.isdisjoint(words(column.name) or ["unnamed"]):
         return False
     texts = [other for other in sheet.columns + sheet.levels if other.numbers is None]
-    if any(column.name in other.cells().tolist() for other in texts if column.name):
+    if any(column.name in other.cells.tolist() for other in texts if column.name):
         return False
     is_spare = any(other.numbers is None for other in sheet.columns) or (
         len(sheet.columns) == 4 and all(isinstance(spelt_value(own), str) for own in sheet.names)
@@ -290,4 +292,4 @@ def _is_default(level: Column) -> bool:
 
 
 def _stack(columns: list[Column], n_rows: int) -> Floats:
-    return np.column_stack([c.amounts() for c in columns]) if columns else np.zeros((n_rows, 0))
+    return np.column_stack([c.amounts for c in columns]) if columns else np.zeros((n_rows, 0))

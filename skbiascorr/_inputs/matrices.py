@@ -110,9 +110,8 @@ def _check_orientation(grid: Grid, rows: str, name: str) -> None:
         ("columns", grid.titles[1], grid.columns, grid.rows),
     ):
         role = None if title is None else role_of(title)
-        if (
-            role is None and names and names[0] not in (others or names)
-        ):  # such as "true_ham", "true_spam"
+        # Names such as "true_ham" and "true_spam" show the role too.
+        if role is None and names and names[0] not in (others or names):
             roles = {role_of(own) if isinstance(own, str) else None for own in names[:2]}
             role, title = roles.pop() if len(roles) == 1 else None, names[0]
         if role is not None and (role == rows) != (kind == "rows"):

@@ -2,39 +2,53 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 
-from .._statistics.arrays import Floats
-from .containers import number_values
+from .._statistics.arrays import Floats, Indices
+from .containers import Numbered, number_values
 from .labels import Labels, as_labels, is_missing, spelt_positions
-from .rows import refuse_dask
+from .rows import refuse_dask, take_rows
 from .spelling import spelt_value
 
 _MANY_COLUMNS = 12  # beyond these, converting a frame at once is far quicker
 _DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")  # typed for an empty cell
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Column:
     """A column of a table, or a level of its index."""
 
     name: Any
     values: Any  # in the table's own container
     numbers: Floats | None = None  # if its type is numeric
 
+    def take(self, rows: Indices) -> "Column":
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return Column(self.name, take_rows(self.values, rows), numbers)
+
+    @cached_property
     def cells(self) -> Labels:
-        candidates, codes = number_values(self.values, str(self.name))
+        candidates, codes = self._numbered
         return candidates[codes]
 
+    @cached_property
     def amounts(self) -> Floats:
         """The cells as numbers: NaN for a gap, and infinity for text that spells no number."""
         if self.numbers is not None:
             return self.numbers
-        candidates, codes = number_values(self.values, str(self.name))
+        candidates, codes = self._numbered
         pairs = zip(candidates.tolist(), is_missing(candidates), strict=True)
         return np.array([np.nan if is_gap else _amount(cell) for cell, is_gap in pairs])[codes]
+
+    @cached_property
+    def _numbered(self) -> Numbered:
+        return number_values(self.values, str(self.name))
 
 
 class Sheet(NamedTuple):
@@ -91,9 +105,10 @@ def read_sheet(table: Any) -> Sheet | None:
 
 
 def columns_of_rows(rows: Sequence[Sequence[Any]], name: str) -> list[Column]:
-    if len(set(map(len, rows))) > 1:
+    if len(widths := set(map(len, rows))) > 1:
         raise ValueError(f"The rows of {name} must all have the same length.")
-    return [column_of(None, list(cells)) for cells in zip(*rows, strict=True)]
+    cells, width = list(chain.from_iterable(rows)), max(widths, default=0)
+    return [column_of(None, cells[start::width]) for start in range(width)]
 
 
 def column_of(name: Any, values: Any) -> Column:
