@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from inspect import signature
 from typing import Any, ClassVar
 
@@ -76,18 +75,18 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
         -------
         Quantification
         """
-        options: dict[str, Any] = {
-            "by": by,
-            "audit": audit,
-            "audit_weight": audit_weight,
-            "sample_weight": sample_weight,
-            "strata": strata,
-            "clusters": clusters,
-            "same_error_rates": same_error_rates,
-            "pool_groups": pool_groups,
-        }
         target = classifiers_of(self).target(X, (), audit is not None, self.verbose)
-        return self.error_model_.quantify(target, **options)
+        return self.error_model_.quantify(
+            target,
+            by=by,
+            audit=audit,
+            audit_weight=audit_weight,
+            sample_weight=sample_weight,
+            strata=strata,
+            clusters=clusters,
+            same_error_rates=same_error_rates,
+            pool_groups=pool_groups,
+        )
 
     def predict_class_sizes(self, X: Any, **options: Any) -> np.ndarray:
         """Estimate how many items of the target belong to each class.
@@ -150,10 +149,7 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
         -------
         ndarray of shape (n_items,)
         """
-        classifiers = classifiers_of(self)
-        if len(classifiers.estimators) == 1:
-            classifiers = replace(classifiers, reads_scores=False, reads_labels=True)
-        return classifiers.classify(X, self.verbose).predicted_labels(classifiers.shares)
+        return classifiers_of(self).predict(X, self.verbose)
 
     def score(
         self,
@@ -182,9 +178,8 @@ class BaseQuantifier(Versioned, ClassifierMixin, MetaEstimatorMixin, CarryingEst
         """
         items = FitData.check(X, y, sample_weight=sample_weight, strata=strata)
         classifiers = classifiers_of(self)
-        outputs = classifiers.classify(items.X, self.verbose)
         samples = draw_dirichlet(items.class_codes, np.random.default_rng(0))
-        results = quantify_samples(self.error_model_, outputs, classifiers.shares, items, samples)
+        results = quantify_samples(self.error_model_, classifiers, items, samples, self.verbose)
         errors = np.abs(results.estimated_sizes - results.true_sizes) / results.totals
         return float(1 - errors.sum(axis=1).mean() / 2)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -116,6 +116,13 @@ class Classifiers:
             [self._classify_chunk(chunk) for chunk in chunks(X, verbose)]
         )
 
+    def predict(self, X: Any, verbose: int = 0) -> np.ndarray:
+        """Return the classifier's label for each row, or the consensus of the fold models."""
+        is_alone = len(self.estimators) == 1
+        reader = replace(self, reads_scores=False, reads_labels=True) if is_alone else self
+        parts = map(reader._classify_chunk, chunks(X, verbose))
+        return np.concatenate([part.predicted_labels(self.shares) for part in parts])
+
     def target(self, X: Any, steps: Sequence[Any], audited: bool, verbose: int) -> Classified:
         """Return `X` as a target, whose rows pass through `steps` and then every classifier."""
         classify = partial(self._outputs, steps, audited, 0 if is_dask(X) else verbose)
@@ -124,9 +131,22 @@ class Classifiers:
         return Classified(X, classify, self.shares, own_models=self.own_models)
 
     def _outputs(self, steps: Sequence[Any], audited: bool, verbose: int, X: Any) -> ModelOutputs:
-        predictions = self.classify(transform(steps, X), verbose)
-        # An audited item has one true label, to set against one output.
-        return (predictions.consensus(self.shares) if audited else predictions).for_error_model()
+        X = transform(steps, X)
+        if len(self.estimators) == 1:
+            return self.classify(X, verbose).for_error_model()
+        if audited:  # An audited item has one true label, to set against one output.
+            parts = [self._classify_chunk(own).consensus(self.shares) for own in chunks(X, verbose)]
+            return Predictions.concatenate(parts).for_error_model()
+
+        # The error model keeps its own form of each model's outputs, so one at a time is enough.
+        @lru_cache(maxsize=1)
+        def of_model(model: int) -> Any:
+            alone = replace(self, estimators=[self.estimators[model]])
+            return alone.classify(X, verbose).for_error_model()
+
+        outputs = _OnDemand(lambda model: of_model(model)[0][0], len(self.estimators))
+        labels = _OnDemand(lambda model: of_model(model)[1][0], len(self.estimators))
+        return outputs, labels if self.reads_scores and self.reads_labels else None
 
     def _classify_chunk(self, X: Any) -> Predictions:
         if count_rows(X) == 0:  # Classifiers refuse an empty target, but its answer is known.
@@ -146,6 +166,23 @@ class Classifiers:
                 for estimator, (_, scores) in zip(self.estimators, outputs, strict=True)
             ]
         return Predictions(self.columns, probabilities, labels)
+
+
+@dataclass(frozen=True)
+class _OnDemand(Sequence[Any]):
+    """A sequence whose entries are made when they are read."""
+
+    make: Callable[[int], Any]
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.make(range(self.length)[position])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.make, range(self.length))  # The default would hide an IndexError.
 
 
 def chunks(X: Any, verbose: int = 0) -> Iterable[Any]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._inputs.labels import encode, factorize
-from .._model.error_model import resolve_settings
-from .._model.test_set import learn_labels, learn_probabilities
+from .._model.error_model import ErrorModel
 from .._statistics.arrays import Floats, ratio
 from .._statistics.error_rates import Volume, error_rates, predicted_variance
 from .._statistics.samples import LabelledSample
+from .classifiers import Predictions
 from .cross_fitting import Fold, PooledFolds
 
 CRITERIA = ("determinant", "ratio_to_tp_determinant", "variance")
@@ -56,30 +56,23 @@ class Rating:
 
 
 def score_rows(
-    pooled: PooledFolds, labels: Any, method: str, use_one_hot: bool
+    pooled: PooledFolds, model: ErrorModel, use_one_hot: bool
 ) -> tuple[LabelledSample, Floats]:
     """Return a candidate's test set, and what each of its rows adds to the determinant.
 
     That is 1 for a right label, or the quadratic score of the recalibrated probabilities. With two
     classes, the mean over the classes of either estimates (1 + determinant) / 2.
     """
-    y, outputs, sampling = pooled.items.y[pooled.rows], pooled.outputs, pooled.sampling
-    predicted, labels = outputs.predicted_labels(), pooled.name_classes(labels)
-    if method not in ("auto", "probabilistic") or not (outputs.probabilities or use_one_hot):
-        pooled.learn_errors(labels=labels, method=method)  # Raises if the method cannot apply.
-        encoder, sample = learn_labels(y, predicted, labels, sampling)
-        true, given = (encode(each, encoder.outputs, "y", "an output") for each in (y, predicted))
-        return sample, (true == given).astype(float)
-
-    if outputs.probabilities:
-        columns, probabilities = outputs.columns, outputs.probabilities[0]
-    else:  # Labels are restated, to rate them on the scale of the candidates with probabilities.
+    y, predicted = pooled.items.y[pooled.rows], pooled.outputs.predicted_labels()
+    if use_one_hot and model.method != "probabilistic":
+        # Labels are restated, to rate them on the scale of the candidates with probabilities.
         columns, codes = factorize(predicted, "the classifier's outputs")
-        probabilities = np.eye(len(columns))[codes]
-    settings = resolve_settings("probabilistic", "separate", 0.0, has_probabilities=True)
-    _, sample = learn_probabilities(
-        y, probabilities, predicted, columns, labels, sampling, settings
-    )
+        one_hot = Predictions(columns, [np.eye(len(columns))[codes]], [predicted])
+        model = replace(pooled, outputs=one_hot).learn_errors(labels=model.classes)
+    sample = model._sample
+    if model.method != "probabilistic":
+        true, given = (encode(each, model.outputs, "y", "an output") for each in (y, predicted))
+        return replace(sample, scores=None), (true == given).astype(float)
     assert sample.scores is not None
     own = sample.scores[np.arange(len(sample.classes)), sample.classes]
     scores = np.zeros(len(y))

@@ -13,7 +13,6 @@ from sklearn.base import is_regressor
 from .._inputs.groups import read_keys
 from .._inputs.labels import as_labels, encode, factorize
 from .._model.error_model import ErrorModel
-from .._model.test_set import Sampling
 from .._statistics.arrays import Floats, Indices
 from .classifiers import Classifiers, Predictions, chunks
 from .fit_data import FitData, pick
@@ -156,31 +155,18 @@ class PooledFolds:
             return self
         return replace(self, weights=factors if self.weights is None else factors * self.weights)
 
-    @property
-    def sampling(self) -> Sampling:
-        """The weights, strata, clusters and keys of the rows."""
-        clusters = pick(self.items.groups, self.rows)
-        if clusters is None and np.bincount(self.rows).max() > 1:
-            clusters = self.rows  # An item that repeated splits test many times is still one item.
-        return Sampling(
-            self.weights,
-            pick(self.items.strata, self.rows),
-            clusters,
-            pick(self.items.by, self.rows),
-        )
-
-    def name_classes(self, labels: Any) -> Any:
-        """Return the user's labels, or else all: a class that was never tested is then an error."""
-        if labels is not None:
-            return labels
-        names = self.items.classes.tolist() + as_labels(self.outputs.columns.tolist()).tolist()
-        return list(dict.fromkeys(names))
-
     def learn_errors(self, *, labels: Any, **options: Any) -> ErrorModel:
         """Return the error model of this test set. The options are those of `ErrorModel`."""
-        y, outputs = self.items.y[self.rows], self.outputs
-        options |= self.sampling._asdict()
-        options["labels"] = self.name_classes(labels)
+        items, rows, outputs = self.items, self.rows, self.outputs
+        y = items.y[rows]
+        if labels is None:  # List them all, so that a class that was never tested is an error.
+            names = items.classes.tolist() + as_labels(outputs.columns.tolist()).tolist()
+            labels = list(dict.fromkeys(names))
+        clusters = pick(items.groups, rows)
+        if clusters is None and np.bincount(rows).max() > 1:
+            clusters = rows  # An item that repeated splits test many times is still one item.
+        options |= {"labels": labels, "sample_weight": self.weights, "clusters": clusters}
+        options |= {"strata": pick(items.strata, rows), "by": pick(items.by, rows)}
         if outputs.probabilities is None:
             return ErrorModel.from_predictions(y, outputs.predicted_labels(), **options)
         y_pred = outputs.labels[0] if outputs.labels else None

@@ -5,14 +5,17 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from sklearn.utils import indexable
 
 from .._inputs.labels import encode
+from .._inputs.rows import count_rows, take_rows
 from .._model.error_model import ErrorModel
 from .._model.target import Classified
 from ..exceptions import DriftWarning, IdentifiabilityWarning
-from .classifiers import Predictions
+from .classifiers import Classifiers, Predictions
 from .fit_data import FitData, pick
 
 DEFAULT_SAMPLES = 100
@@ -38,8 +41,9 @@ class SampleResults:
 
 def positions_by_code(codes: np.ndarray) -> list[np.ndarray]:
     """Return the positions that hold each code, leaving out the codes that never occur."""
-    order = np.argsort(codes, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    counts = np.bincount(codes)
+    small = codes.astype(np.min_scalar_type(len(counts)))  # which numpy sorts by radix
+    return np.split(np.argsort(small, kind="stable"), counts[counts > 0].cumsum()[:-1])
 
 
 def draw_with_sizes(
@@ -51,12 +55,15 @@ def draw_with_sizes(
     throughout, so that its variance has one form.
     """
     available = np.array([len(rows) for rows in members])
+    everyone, starts = np.concatenate(members), available.cumsum() - available
     samples = []
     for sizes in class_sizes:
-        replace = bool(np.any(sizes > available))
-        present = np.flatnonzero(sizes).tolist()
-        drawn = [rng.choice(members[c], sizes[c], replace=replace) for c in present]
-        samples.append(np.concatenate(drawn))
+        if np.any(sizes > available):
+            samples.append(everyone[starts.repeat(sizes) + rng.integers(available.repeat(sizes))])
+        else:
+            present = np.flatnonzero(sizes).tolist()
+            drawn = [rng.choice(members[c], sizes[c], replace=False) for c in present]
+            samples.append(np.concatenate(drawn))
     return samples
 
 
@@ -75,14 +82,14 @@ def draw_dirichlet(
 
 def quantify_samples(
     model: ErrorModel,
-    outputs: Predictions,
-    shares: np.ndarray | None,
+    classifiers: Classifiers | None,
     pool: FitData,
     samples: Sequence[np.ndarray],
+    verbose: int = 0,
     confidence_level: float | None = None,
     keys: np.ndarray | None = None,
 ) -> SampleResults:
-    """Quantify samples of a pool that was classified once, by models with these `shares`.
+    """Quantify samples of a pool, whose `X` holds the outputs already if there are no classifiers.
 
     The intervals are NaN, and cost nothing, without a `confidence_level`. With `keys`, the samples
     are those natural groups in order. Otherwise only their class mix differs from the pool's.
@@ -94,13 +101,17 @@ def quantify_samples(
         )
     n_classes = len(model.classes)
     class_codes = encode(pool.y, model.classes, "y", "a class")
+    outputs, places, shares = Predictions(model.outputs, [pool.X], None), np.arange(len(pool)), None
+    if classifiers is not None:
+        outputs, places = _classify_drawn(classifiers, pool.X, samples, verbose)
+        shares = classifiers.shares
     true_sizes = np.array(
         [
             np.bincount(class_codes[rows], pick(pool.sample_weight, rows), n_classes)
             for rows in samples
         ]
     )
-    has_repeats = np.array([len(np.unique(rows)) < len(rows) for rows in samples])
+    has_repeats = np.array([not np.diff(np.sort(rows)).all() for rows in samples])
     estimated_sizes, output_counts = np.empty((2, len(samples), n_classes))
     intervals = np.full((len(samples), n_classes, 2), np.nan)
 
@@ -112,12 +123,13 @@ def quantify_samples(
             batch = np.flatnonzero(chosen)[start : start + batch_size]
             rows = np.concatenate([samples[sample] for sample in batch])
             numbers = np.repeat(batch, [len(samples[sample]) for sample in batch])
+            drawn = outputs.take(places[rows])
             with warnings.catch_warnings():
                 # The errors that these warn of are being measured, against the true labels.
                 warnings.simplefilter("ignore", DriftWarning)
                 warnings.simplefilter("ignore", IdentifiabilityWarning)
                 result = model.quantify(
-                    Classified(outputs.take(rows), Predictions.for_error_model, shares, source),
+                    Classified(drawn, Predictions.for_error_model, shares, source),
                     by=numbers if keys is None else keys[rows],
                     sample_weight=pick(pool.sample_weight, rows),
                     strata=pick(pool.strata, rows),
@@ -131,3 +143,14 @@ def quantify_samples(
                         confidence_level=confidence_level
                     )
     return SampleResults(true_sizes, estimated_sizes, output_counts, intervals, has_repeats)
+
+
+def _classify_drawn(
+    classifiers: Classifiers, X: Any, samples: Sequence[np.ndarray], verbose: int
+) -> tuple[Predictions, np.ndarray]:
+    """Classify each item that was drawn once. Also return each item's row in those outputs."""
+    places = np.arange(count_rows(X))
+    if sum(map(len, samples)) < len(places):
+        drawn = np.unique(np.concatenate(samples))
+        X, places[drawn] = take_rows(indexable(X)[0], drawn), np.arange(len(drawn))
+    return classifiers.classify(X, verbose), places

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.parallel import delayed
 
 from .._inputs.checks import check_option
-from .._model.error_model import resolve_settings
+from .._model.error_model import ErrorModel, resolve_settings
 from .._warnings import warn
 from .base import BaseQuantifier, set_fitted
 from .criteria import CRITERIA, Rating, score_rows, tabulate
@@ -35,6 +35,15 @@ Result = TypeVar("Result")
 
 class AllCandidatesFailedError(ValueError, TypeError):
     """Caught as either kind of error, since bad data makes classifiers raise either."""
+
+
+class _Candidate(NamedTuple):
+    """A candidate's rating, and what its quantifier needs if it wins."""
+
+    rating: Rating
+    row_scores: RowScores
+    pooled: PooledFolds
+    error_model: ErrorModel
 
 
 class MaxDeterminantSelector(BaseQuantifier):
@@ -158,12 +167,11 @@ class MaxDeterminantSelector(BaseQuantifier):
                 failures.append(outcome)
                 ratings.append(Rating.failure(float(self.error_score)))
                 continue
-            rating, pooled, row_scores = outcome
             # Only the leader's fold models are kept, so memory does not grow with the grid.
-            if best is None or rating.key > ratings[best[0]].key:
-                best = len(ratings), pooled, row_scores
-            ratings.append(rating)
-            summaries.append(row_scores.summary())
+            if best is None or outcome.rating.key > best[1].rating.key:
+                best = len(ratings), outcome
+            ratings.append(outcome.rating)
+            summaries.append(outcome.row_scores.summary())
 
         summary = "\n".join(f"{n} with:\n{error}" for error, n in Counter(failures).items())
         if best is None:
@@ -172,12 +180,14 @@ class MaxDeterminantSelector(BaseQuantifier):
             message = f"{len(failures)} of {len(candidates)} candidates failed, {summary}"
             warn(message, FitFailedWarning)
 
-        self.best_index_, pooled, row_scores = best
+        self.best_index_, (_, row_scores, pooled, error_model) = best
         self.cv_results_ = tabulate(params, ratings, self.criterion)
         self.best_params_ = params[self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        pooled = pooled.reweighted(offset_optimism(row_scores, summaries))
-        self._keep_winner(candidates[self.best_index_], pooled)
+        if (factors := offset_optimism(row_scores, summaries)) is not None:
+            pooled = pooled.reweighted(factors)
+            error_model = pooled.learn_errors(labels=self.labels, method=self.method)
+        self._keep_winner(candidates[self.best_index_], pooled, error_model)
         return self
 
     def _check_options(self) -> None:
@@ -222,8 +232,8 @@ class MaxDeterminantSelector(BaseQuantifier):
 
     def _rate(
         self, plan: FoldPlan, folds: list[Any], items: FitData, use_one_hot: bool
-    ) -> tuple[Rating, PooledFolds, RowScores] | str:
-        """Return a candidate's rating and what its quantifier needs, or why it failed."""
+    ) -> _Candidate | str:
+        """Rate a candidate, or return why it failed."""
         for fold in folds:
             if isinstance(fold, str):
                 return fold
@@ -231,13 +241,15 @@ class MaxDeterminantSelector(BaseQuantifier):
         # Not a mere failure: the other candidates were probably trained on these rows too.
         pooled.refuse_training_rows(self.cv)
 
-        def rate() -> tuple[Rating, PooledFolds, RowScores]:
-            sample, scores = score_rows(pooled, self.labels, self.method, use_one_hot)
-            return Rating.of(sample, folds, self.criterion), pooled, RowScores.of(scores, pooled)
+        def rate() -> _Candidate:
+            model = pooled.learn_errors(labels=self.labels, method=self.method)
+            sample, scores = score_rows(pooled, model, use_one_hot)
+            rating = Rating.of(sample, folds, self.criterion)
+            return _Candidate(rating, RowScores.of(scores, pooled), pooled, model)
 
         return _attempt(self.error_score, rate)
 
-    def _keep_winner(self, winner: Any, pooled: PooledFolds) -> None:
+    def _keep_winner(self, winner: Any, pooled: PooledFolds, error_model: ErrorModel) -> None:
         if pooled.prefit:
             self.best_estimator_ = pooled.classifiers.estimators[0]
         else:
@@ -246,7 +258,6 @@ class MaxDeterminantSelector(BaseQuantifier):
         self.best_quantifier_ = BiasCorrectedQuantifier(
             winner, **{name: getattr(self, name) for name in shared}
         )
-        error_model = pooled.learn_errors(labels=self.labels, method=self.method)
         set_fitted(self.best_quantifier_, pooled, error_model)
         set_fitted(self, pooled, error_model)
 

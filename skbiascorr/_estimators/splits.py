@@ -133,7 +133,8 @@ def _class_spread(items: FitData, groups: np.ndarray | None) -> np.ndarray:
     """Return the number of items, or of groups, that each class is spread over."""
     codes = items.class_codes
     if groups is not None:
-        codes = np.unique([codes, np.unique(groups, return_inverse=True)[1]], axis=1)[0]
+        n_classes = len(items.classes)
+        codes = np.unique(np.unique(groups, return_inverse=True)[1] * n_classes + codes) % n_classes
     return np.bincount(codes)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
 
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._estimators.base import classifiers_of
-from .._estimators.classifiers import Predictions
 from .._estimators.fit_data import FitData
 from .._estimators.pipelines import find_quantifier
 from .._estimators.sampled_targets import SampleResults, quantify_samples
@@ -132,16 +131,13 @@ def run_protocol(
     """
     groups = pool.groups if pool.by is None else pool.by
     samples = protocol.draw(pool.y, groups=groups, random_state=seed)
-    if isinstance(estimator, ErrorModel):
-        model, shares = estimator, None
-        outputs = Predictions(model.outputs, [pool.X], None)
-    else:
+    model, classifiers, verbose = estimator, None, 0
+    if not isinstance(estimator, ErrorModel):
         quantifier, steps = find_quantifier(estimator)
-        model, classifiers = quantifier.error_model_, classifiers_of(quantifier)
-        outputs = classifiers.classify(transform(steps, pool.X), quantifier.verbose)
-        shares = classifiers.shares
+        classifiers, verbose = classifiers_of(quantifier), quantifier.verbose
+        model, pool = quantifier.error_model_, replace(pool, X=transform(steps, pool.X))
     keys = groups if isinstance(protocol, GroupsProtocol) else None
-    results = quantify_samples(model, outputs, shares, pool, samples, confidence_level, keys)
+    results = quantify_samples(model, classifiers, pool, samples, verbose, confidence_level, keys)
     return model.classes, results
 
 

@@ -79,8 +79,8 @@ def _fill_in(
     if len(folds) > 1:  # the cells average the models' outputs, so only sizes can be matched
         cells, pools = cells.sum(axis=2, keepdims=True), blocks
     weights = None if folds[0].weights is None else folds[0].weights[rows]
-    quotas = round_tables(cells) if weights is None else cells
-    quotas = quotas.mT.reshape(-1, n_classes).astype(float)
+    wanted = round_tables(cells) if weights is None else cells
+    quotas = wanted.mT.reshape(-1, n_classes).astype(float)
 
     if is_audited.any():
         known = pools[is_audited], found.labels[entries[is_audited]]
