@@ -16,13 +16,18 @@ from ..methods.inversion import Inversion
 from ..methods.reclassification import Reclassification
 from ..solving import left_inverse
 from . import closed_form
+from .covariance import root
 from .request import Request, simple_estimate
 
 N_DRAWS = 2000
 _MOST_CELLS = 12_500  # of the error rates, whose draws then take 200 MB
 
-# Draws of how far the shares in a sample of some size fall from the true ones, (draws, shares).
-Deviations = Callable[[np.random.Generator, Floats, float, int], Floats]
+_FEW_ROWS = 32  # of a class; with more, it pays to draw its items or its means directly
+_ITEMS_PER_BINOMIAL = 5  # that can be picked in the time that a multinomial spends on one row
+
+# Draws of how far the mean of `values`, (rows, m), in a sample of some size falls from the true
+# mean under the rows' shares: (draws, m).
+Deviations = Callable[[np.random.Generator, Floats, Floats, float], Floats]
 
 
 class Draws(NamedTuple):
@@ -33,16 +38,28 @@ class Draws(NamedTuple):
     error_rates: Floats
 
 
-def bootstrap(rng: np.random.Generator, shares: Floats, size: float, n_draws: int) -> Floats:
+def bootstrap(rng: np.random.Generator, shares: Floats, values: Floats, size: float) -> Floats:
     """Resample the items with replacement."""
-    trials = max(round(size), 1)
-    return rng.multinomial(trials, shares, n_draws) / trials - shares
+    trials, n_rows = max(round(size), 1), len(shares)
+    picks_items = n_rows > max(_FEW_ROWS, trials / _ITEMS_PER_BINOMIAL) and np.ptp(shares) == 0
+    sums = np.empty((N_DRAWS, values.shape[1]))
+    for batch in batches(N_DRAWS, n_rows):
+        n_own = len(sums[batch])
+        if picks_items:
+            picked = rng.integers(n_rows, size=(n_own, trials)) + n_rows * np.arange(n_own)[:, None]
+            counts = np.bincount(picked.ravel(), minlength=n_own * n_rows).reshape(n_own, n_rows)
+        else:
+            counts = rng.multinomial(trials, shares, n_own)
+        sums[batch] = counts @ values
+    return sums / trials - shares @ values
 
 
-def simulation(rng: np.random.Generator, shares: Floats, size: float, n_draws: int) -> Floats:
+def simulation(rng: np.random.Generator, shares: Floats, values: Floats, size: float) -> Floats:
     """Normal, with the multinomial's covariance (12)."""
-    noise = rng.standard_normal((n_draws, len(shares))) * np.sqrt(shares / max(size, 1))
-    return noise - shares * noise.sum(axis=1, keepdims=True)
+    factor = np.sqrt(shares / max(size, 1))[:, None] * (values - shares @ values)
+    if len(shares) > max(_FEW_ROWS, values.shape[1]):  # the same covariance, from fewer normals
+        factor = root(factor.T @ factor)
+    return rng.standard_normal((N_DRAWS, len(factor))) @ factor
 
 
 def _limits(method: str, deviate: Deviations, estimate: Estimate, request: Request) -> Floats:
@@ -95,13 +112,9 @@ def _redraw_inversion(
     for true_class in range(len(sizes)):
         rows = sample.classes == true_class
         shares, values = sample.mass[rows] / sample.class_mass[true_class], columns[rows]
-        for batch in batches(N_DRAWS, len(shares)):
-            n_draws = len(from_test[batch])
-            redrawn = shares + deviate(rng, shares, sample.sizes[true_class], n_draws)
-            from_test[batch, true_class] = redrawn @ values
-            from_target[batch, true_class] = (
-                deviate(rng, shares, items[true_class], n_draws) @ values
-            )
+        draw = partial(deviate, rng, shares, values)
+        from_test[:, true_class] = shares @ values + draw(sample.sizes[true_class])
+        from_target[:, true_class] = draw(items[true_class])
     mean_amounts, rates = np.split(from_test, [len(sizes)], axis=2)
     amount_noise, rate_noise = np.split(from_target, [len(sizes)], axis=2)
 
@@ -124,18 +137,18 @@ def _redraw_reclassification(
     """Draw each output's split among the classes."""
     counts, fit = estimate.output_counts[group], estimate.fit
     items = counts / estimate.item_size[group]
-    splits = []
+    splits, each = [], np.eye(fit.shares.shape[-1])
     for shares, n_labelled, n_items in zip(
         fit.shares[0, 0], fit.worth[0, 0, :, 0], items, strict=True
     ):
         if n_labelled == 0:  # nothing is known of this output, so it may all be of any one class
-            splits.append(rng.choice(np.eye(len(shares)), N_DRAWS))
+            splits.append(rng.choice(each, N_DRAWS))
             continue
-        split = shares + deviate(rng, shares, n_labelled, N_DRAWS)
+        split = shares + deviate(rng, shares, each, n_labelled)
         if not population:
             # The labelled items that are in the target are known, and only the rest is drawn.
             n_open = max(n_items - n_labelled, 0) if estimate.inside else n_items
-            open_split = np.clip(split + deviate(rng, shares, n_open, N_DRAWS), 0, 1)
+            open_split = np.clip(split + deviate(rng, shares, each, n_open), 0, 1)
             split = shares + (open_split - shares) * n_open / (n_items or 1)
         splits.append(split)
     rates = np.stack(splits, axis=2)
@@ -150,4 +163,4 @@ def _redraw_mix(
 ) -> Floats:
     """How far a population's parts, scaled to the target's total, may be from the target's."""
     total = parts.sum()
-    return total * deviate(rng, parts / (total or 1), n_items, N_DRAWS)
+    return total * deviate(rng, parts / (total or 1), np.eye(len(parts)), n_items)
