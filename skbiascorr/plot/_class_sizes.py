@@ -16,7 +16,7 @@ from .._statistics.arrays import Floats, ratio
 from . import _layout
 from ._facets import MOST_COLUMNS, split
 from ._group_axis import GroupAxis
-from ._layout import CORRECTED, PLAIN_TEXT, RAW
+from ._layout import CORRECTED, RAW
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -159,14 +159,10 @@ class ClassSizeDisplay:
         ax.plot(corrected, rows, "o", color=CORRECTED, label="Corrected")
         ax.hlines(rows, low, high, CORRECTED, linewidth=5, alpha=0.3, label=self._interval_name)
         ax.update_datalim([(0, 0)])
-        ax.set_yticks(rows, names, **PLAIN_TEXT)
-        ax.set_ylim(len(shown) - 0.5, -0.5)
-        ax.set_xlabel(_layout.UNITS[self.of] + f" ({note.lower()})" * bool(note))
+        unit = _layout.UNITS[self.of]
+        ax.set_xlabel(f"{unit} ({note.lower()})" if note else unit)
         _layout.format_amounts(ax.xaxis, self.of)
-        ax.grid(color="0.92")
-        ax.set_axisbelow(True)
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+        _layout.label_rows(ax, names)
         self.ax_: Any = ax
 
     def _draw_panels(self, ax: Any, classes: ArrayLike | None, levels: Any, groups: Groups) -> None:

@@ -116,7 +116,7 @@ class ErrorDecompositionDisplay:
             cells = ratio(cells, cells.sum(axis=int(self.normalize == "true"), keepdims=True))
         cells, is_correct = cells[np.ix_(rows, columns)], rows[:, None] == columns
 
-        texts, notes = [], [note] * bool(note)
+        texts, notes = [], [note] if note else []
         if len(columns) <= _MOST_COLUMNS_WITH_VALUES:
             texts = self._write(cells)
         if len(columns) <= _MOST_COLUMNS_WITH_INTERVALS and self.normalize is None:

@@ -39,7 +39,8 @@ def choose_classes(
     """The positions of the classes to draw, and a note if some were left out unasked."""
     if wanted is None:
         largest = np.sort(np.argsort(-sizes, kind="stable")[:most])
-        return largest, f"The {most} largest of {len(classes):,} classes" * (len(classes) > most)
+        note = f"The {most} largest of {len(classes):,} classes" if len(classes) > most else ""
+        return largest, note
     position_of = {label: position for position, label in enumerate(classes.tolist())}
     labels = np.asarray(wanted, object).ravel().tolist()
     if not labels:
@@ -66,6 +67,16 @@ def one_axes(ax: Axes | None, width: float, height: float) -> Axes:
     import matplotlib.pyplot as plt
 
     return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+
+
+def label_rows(ax: Axes, names: list[str], step: int = 1) -> None:
+    """Name every `step`th row, from the top down, and the marks that were drawn in them."""
+    ax.set_yticks(range(0, len(names), step), names[::step], **PLAIN_TEXT)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.grid(color="0.92")
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
 
 
 def panels(

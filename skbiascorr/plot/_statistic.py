@@ -80,14 +80,9 @@ class StatisticDisplay:
         ax.autoscale_view()
         ends = ax.set_xlim(ax.get_xlim())  # an interval without an end runs off the axes
         ax.hlines(rows, *np.clip([low, high], *ends), label=f"{self._level} interval", **bars)
-        ax.set_yticks(rows[::step], names[::step], **PLAIN_TEXT)
-        ax.set_ylim(len(rows) - 0.5, -0.5)
         ax.set_xlabel(statistic.name.capitalize(), **PLAIN_TEXT)
         ax.set_ylabel(note)
-        ax.grid(color="0.92")
-        ax.set_axisbelow(True)
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+        _layout.label_rows(ax, names, step)
         if len(rows) > 1 and step == 1 and np.isfinite([low, high]).all():
             self._write_ranks(ax, order)
         self.ax_, self.figure_ = ax, ax.figure
