@@ -109,17 +109,17 @@ def plan_audit(
         return (table.sum(axis=0) if groups is None else table).astype(np.int64)
 
     return AuditPlan(
-        "output",
-        outputs,
-        tally(None).astype(float),
-        tally(audit.labelled),
-        tally(is_drawn),
-        width_after(n_items),
-        width_after(0),
-        0.0,
-        goal.confidence_level,
-        goal.classes,
-        goal.relative,
+        by="output",
+        labels=outputs,
+        expected_sizes=tally(None).astype(float),
+        current=tally(audit.labelled),
+        additional=tally(is_drawn),
+        width=width_after(n_items),
+        current_width=width_after(0),
+        narrowest_width=0.0,
+        confidence_level=goal.confidence_level,
+        classes=goal.classes,
+        relative=goal.relative,
         _groups=groups,
     )
 

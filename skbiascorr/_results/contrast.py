@@ -12,8 +12,8 @@ from .._inputs.labels import Labels
 from .._statistics.arrays import Floats
 from .._statistics.limits import Linear
 from .._statistics.scatter import Scattered
-from .._version import Versioned
 from . import formatting
+from .printed import Printed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ class Coefficient(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contrast(Versioned):
+class Contrast(Printed):
     """What `change`, `trend` and `regress` return.
 
     Arrays have an axis that follows `covariates` for a regression, and then one that follows
@@ -81,12 +81,6 @@ class Contrast(Versioned):
         if self.classes is None:
             return frame_by_group(rows, values)
         return formatting.tidy_frame(rows, self.classes, values)
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     def _shaped(self, values: Sequence[Floats]) -> Any:
         covariates = 0 if self.covariates is None else slice(None)

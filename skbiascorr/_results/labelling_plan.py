@@ -8,8 +8,8 @@ import numpy as np
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels, show
 from .._statistics.arrays import Floats, Indices
-from .._version import Versioned
 from . import formatting
+from .printed import Printed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +19,7 @@ _SAFE_GROWTH = 0.5  # beyond it, the new labels' errors often move a width by 15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabellingPlan(Versioned):
+class LabellingPlan(Printed):
     """What `ErrorModel.plan_labels` returns. Widths are the widest interval's, from low to high.
 
     Attributes
@@ -98,12 +98,6 @@ class LabellingPlan(Versioned):
         return formatting.tidy_frame(self._groups, self.labels, self._columns).rename(
             columns={"class": self.by}
         )
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     @property
     def _columns(self) -> dict[str, Any]:

@@ -9,22 +9,23 @@ from scipy.stats import rankdata
 from .._inputs.checks import is_population, normal_quantile
 from .._inputs.groups import Groups
 from .._inputs.labels import Labels, show
-from .._statistics.arrays import Flags, Floats, Indices
+from .._statistics.arrays import Flags, Floats, Indices, batches
 from .._statistics.intervals.measures import Measure
 from .._statistics.intervals.ranks import rank_limits
 from .._statistics.limits import Linear
-from .._version import Versioned
 from . import formatting
 from .contrast import frame_by_group
+from .printed import Printed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_GROUPS = 3_000  # whose pairs take about 1 GB
+_MOST_GROUPS = 3_000  # whose pairs take about 700 MB
+_TERMS_PER_PAIR = 18  # those of two groups' `Linear`s
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ranking(Versioned):
+class Ranking(Printed):
     """What `Statistic.ranks` returns. Arrays follow `index`; tables are in order of rank.
 
     Attributes
@@ -40,7 +41,7 @@ class Ranking(Versioned):
     ranks: Indices
     limits: Indices
     _groups: Groups
-    _differences: Linear  # the later group of each pair minus the earlier
+    _differences: list[Linear]  # the later group of each pair minus the earlier, in batches
     _difference_limits: Floats
     _notes: list[str]
 
@@ -67,24 +68,21 @@ class Ranking(Versioned):
         import pandas as pd
 
         (first, second), (low, high) = self._pairs, self._difference_limits
+        estimates, errors, pvalues = np.hstack(
+            [[own.estimate, own.standard_error, own.pvalues()] for own in self._differences]
+        )
         return pd.DataFrame(
             {
                 "a": self._groups.index[first],
                 "b": self._groups.index[second],
-                "difference": self._differences.estimate,
-                "standard_error": self._differences.standard_error,
+                "difference": estimates,
+                "standard_error": errors,
                 "low": low,
                 "high": high,
-                "pvalue": np.minimum(self._differences.pvalues() * len(first), 1),
+                "pvalue": np.minimum(pvalues * len(first), 1),
                 "differs": self._excludes_zero,
             }
         )
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     @property
     def _pairs(self) -> tuple[Indices, ...]:
@@ -133,9 +131,10 @@ def rank(
     if not 2 <= n_groups <= _MOST_GROUPS:
         raise ValueError(f"Ranks need from 2 to {_MOST_GROUPS:,} groups, not {n_groups:,}.")
     first, second = np.triu_indices(n_groups, 1)
-    differences = measure.differences(first, second, population)
-    limits = differences.limits(normal_quantile(1 - (1 - confidence_level) / len(first)))
-    limits = np.clip(limits, -measure.span, measure.span)
+    between = measure.differences(population)
+    differences = [between(first[own], second[own]) for own in batches(len(first), _TERMS_PER_PAIR)]
+    z = normal_quantile(1 - (1 - confidence_level) / len(first))
+    limits = np.hstack([np.clip(own.limits(z), -measure.span, measure.span) for own in differences])
     best, worst = rank_limits(
         n_groups, *((second, first) if ascending else (first, second)), limits
     )

@@ -14,11 +14,11 @@ from .._inputs.labels import Labels
 from .._statistics.arrays import Floats, Indices
 from .._statistics.intervals.measures import FunctionOfSizes, Measure
 from .._statistics.methods.estimate import Estimate
-from .._version import Versioned
 from . import formatting
 from .comparisons import Comparison, Observed
 from .contrast import Contrast, frame_by_group
 from .keys import require_groups
+from .printed import Printed
 from .ranking import Ranking, rank
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _FEWEST_DRAWS = 100  # with fewer, a 95% limit would be one of the two most extr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Statistic(Versioned):
+class Statistic(Printed):
     """What `Quantification.mean` and `.statistic` return.
 
     With groups, every array has a first axis that follows `index`. An empty group has NaN.
@@ -113,12 +113,6 @@ class Statistic(Versioned):
         values = {"estimate": self.estimate, "standard_error": errors, "low": low, "high": high}
         return frame_by_group(self._groups, values)
 
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
-
     def _own(self, values: Floats) -> Any:
         return np.where(np.isnan(self._estimates), np.nan, values)[self._rows]
 
@@ -129,15 +123,14 @@ class Statistic(Versioned):
     def _table(self) -> formatting.Table:
         estimates, intervals = np.ravel(self.estimate), self.confidence_intervals().reshape(-1, 2)
         rows = formatting.shown_rows(len(estimates))
-        scale = 10 * np.abs(intervals[np.isfinite(intervals)]).max(initial=0)
-        scale = (
-            min(scale, 100 * np.diff(intervals[np.isfinite(intervals).all(1)]).max(initial=0))
-            or scale
-        )
+        # Enough digits for the largest limit, and for the widest interval.
+        largest = np.abs(intervals[np.isfinite(intervals)]).max(initial=0)
+        widest = np.diff(intervals[np.isfinite(intervals).all(axis=1)]).max(initial=0)
+        scale = min(largest, 10 * widest) or largest
         columns = {} if self._groups is None else {"group": self._groups.names(rows)}
         n_keys = len(columns)
-        columns["estimate"] = formatting.format_numbers(estimates[rows], scale / 10)
-        columns["95% interval"] = formatting.format_intervals(intervals[rows], scale / 10)
+        columns["estimate"] = formatting.format_numbers(estimates[rows], scale)
+        columns["95% interval"] = formatting.format_intervals(intervals[rows], scale)
         notes = [f"Statistic: {self.name}.", *self._notes]
         return formatting.Table(columns, n_keys, len(estimates), notes)
 

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 from .._inputs.labels import Labels
 from .._statistics.arrays import Flags, Floats, Indices
 from .._statistics.review.relabelling import Relabelling
-from .._version import Versioned
 from . import formatting
+from .printed import Printed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,7 @@ _SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SuggestedLabels(Versioned):
+class SuggestedLabels(Printed):
     """What `Quantification.suggest_labels` returns. `np.asarray` turns it into `labels`.
 
     Arrays have an entry for each item, in the items' order. Masked items have none.
@@ -86,12 +86,6 @@ class SuggestedLabels(Versioned):
 
     def __getitem__(self, positions: Any) -> Any:
         return self._classes[self._relabelling.labels[positions]]
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
     @cached_property
     def _order(self) -> Indices:

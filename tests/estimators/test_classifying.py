@@ -138,3 +138,21 @@ def test_a_model_from_another_framework_is_read_as_it_comes():
     assert covers(quantifier.confidence_intervals(X_TARGET, confidence_level=0.999), [400, 100])
     with pytest.raises(ValueError, match="classes_ attribute"):
         quantifier.fit(*blobs([20, 20, 20], seed=0))
+
+
+def test_a_score_classifies_only_the_rows_that_it_draws():
+    quantifier = BiasCorrectedQuantifier(Recording().fit(*blobs([50, 50], seed=2))).fit(X, Y)
+    calls = quantifier.estimators_[0].calls_
+    calls.clear()
+    assert quantifier.score(*blobs([60_000, 60_000], seed=3)) > 0.9
+    assert 0 < sum(size for call, size in calls if call == "predict_proba") <= 100 * 500
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_each_fold_model_classifies_a_target_once():
+    quantifier = BiasCorrectedQuantifier(Recording(), cv=3).fit(X, Y)
+    for model in quantifier.estimators_:
+        model.calls_.clear()
+    quantifier.quantify(X_TARGET)
+    expected = [(call, n) for n in (200, 200, 100) for call in ("predict", "predict_proba")]
+    assert [model.calls_ for model in quantifier.estimators_] == [expected] * 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats, batches, ratio
+from ..arrays import Flags, Floats, batches, ratio
 from ..methods.estimate import Estimate
 
 _MOST_PAIRED = 100  # classes; the time for all pairs grows as the fourth power of their number
@@ -29,15 +29,27 @@ def root(matrices: Floats) -> Floats:
 
 def _covariance(estimate: Estimate, population: bool) -> Floats:
     variances = estimate.linear(population=population).standard_error ** 2
-    if variances.shape[1] > _MOST_PAIRED:
-        return _repaired(_from_confusion(estimate, population), variances)
-    matrices = _from_pairs(estimate, population, variances)
-    # Design effects and hedges are found for each sum on its own, so these may fit no covariance.
-    tolerance = _ROUNDING * variances.sum(axis=1)
-    is_off = np.linalg.eigvalsh(matrices)[:, 0] < -tolerance
-    is_off |= np.abs(matrices.sum(axis=2)).max(axis=1) > tolerance
-    matrices[is_off] = _repaired(matrices[is_off], variances[is_off])
+    n_groups, n_classes = variances.shape
+    are_paired = n_classes <= _MOST_PAIRED
+    if are_paired:
+        matrices = _from_pairs(estimate, population, variances)
+    else:
+        matrices = np.empty((n_groups, n_classes, n_classes))
+    for groups in batches(n_groups, n_classes**2):
+        own, own_variances = matrices[groups], variances[groups]
+        if are_paired:
+            is_off = _is_no_covariance(own, own_variances)
+            own[is_off] = _repaired(own[is_off], own_variances[is_off])
+        else:
+            own[:] = _repaired(_from_confusion(estimate, groups, population), own_variances)
     return matrices
+
+
+def _is_no_covariance(matrices: Floats, variances: Floats) -> Flags:
+    """Design effects and hedges are found for each sum on its own, so they may fit none."""
+    tolerance = _ROUNDING * variances.sum(axis=1)
+    is_indefinite = np.linalg.eigvalsh(matrices)[:, 0] < -tolerance
+    return is_indefinite | (np.abs(matrices.sum(axis=2)).max(axis=1) > tolerance)
 
 
 def _from_pairs(estimate: Estimate, population: bool, variances: Floats) -> Floats:
@@ -51,10 +63,10 @@ def _from_pairs(estimate: Estimate, population: bool, variances: Floats) -> Floa
     return matrices
 
 
-def _from_confusion(estimate: Estimate, population: bool) -> Floats:
+def _from_confusion(estimate: Estimate, groups: slice, population: bool) -> Floats:
     """Up to scale: two classes trade items as far as they are confused, or are drawn by chance."""
-    sizes = estimate.sizes + estimate.item_size
-    cells = estimate.decomposition[..., : sizes.shape[1]]
+    sizes = estimate.sizes[groups] + estimate.item_size[groups]
+    cells = estimate.decomposition[groups, :, : sizes.shape[1]]
     by_chance = sizes[..., None] * sizes[:, None] / sizes.sum(axis=1)[:, None, None]
     traded = cells + cells.mT + (1 if population else _STRAY_TRADE) * by_chance
     return traded.sum(axis=2)[..., None] * np.eye(sizes.shape[1]) - traded

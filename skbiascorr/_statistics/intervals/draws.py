@@ -18,6 +18,7 @@ from .covariance import covariance, root
 _USUAL_GUARDS = 2  # in a usual draw, all classes share the guards of so many
 _WARY_EVERY = 3  # one draw in so many is wary
 _WARY_GUARD = 1.5  # times the guard, which makes up for how few the wary draws are
+_TABLE_CELLS = 100  # draws that take as much memory as a size's posteriors, or its covariances
 
 
 def draw_sizes(
@@ -77,24 +78,24 @@ def _seen_errors(
     estimate: Estimate, groups: Indices, n_draws: int, population: bool, rng: np.random.Generator
 ) -> Iterator[tuple[Indices, Floats]]:
     """Yield some groups, and normal errors with their covariance, (draws, groups, classes)."""
-    matrices, n_classes = covariance(estimate, population)[groups], estimate.sizes.shape[1]
+    matrices, n_classes = covariance(estimate, population), estimate.sizes.shape[1]
     shared = _normals(rng, n_draws, estimate.loadings(groups[:1]).shape[2])
     if (pairing := estimate.pairing(population)) is not None:
         deviations = np.sqrt(pairing.trust) * pairing.deviations(None, True)
         paired = pairing.loadings(deviations, len(estimate.sizes))
         by_cluster = _normals(rng, n_draws, paired.shape[1])
-    for batch in batches(len(groups), n_classes * max(n_draws, shared.shape[1])):
-        loadings = estimate.loadings(groups[batch])
+    for batch in batches(len(groups), n_classes * max(n_draws, shared.shape[1], _TABLE_CELLS)):
+        loadings, whole = estimate.loadings(groups[batch]), matrices[groups[batch]]
         errors = np.tensordot(shared, loadings, (1, 2))
         common = loadings @ loadings.mT
         if pairing is not None:
             rows = [paired[group * n_classes : (group + 1) * n_classes] for group in groups[batch]]
             errors += np.stack([by_cluster @ own.T for own in rows], axis=1)
             common += np.array([(own @ own.T).toarray() for own in rows])
-        own = root(matrices[batch] - common)
+        own = root(whole - common)
         errors += (_normals(rng, n_draws, *own.shape[:2]).swapaxes(0, 1) @ own).swapaxes(0, 1)
         drawn = np.vecdot(own, own) + common.diagonal(0, 1, 2)
-        yield groups[batch], errors * np.sqrt(ratio(matrices[batch].diagonal(0, 1, 2), drawn))
+        yield groups[batch], errors * np.sqrt(ratio(whole.diagonal(0, 1, 2), drawn))
 
 
 def _standardised(seen: Floats, noise: Floats, variances: Floats, spreads: Floats) -> Floats:

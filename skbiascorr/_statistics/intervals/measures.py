@@ -1,7 +1,7 @@
 """Numbers for each group that follow from its class sizes, and their contrasts between groups."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,9 @@ from .draws import draw_sizes, is_wary
 
 _FAR = 4  # the root of a Poisson count has a standard deviation of 1/2, so this is eight of them
 _WILDEST = 0.001  # the share of draws, at each end, that is kept from ruling a variance
+_MOST_HELD = 2**25  # numbers in one array of loadings or of draws, which take 270 MB
+
+Differences = Callable[[Indices, Indices], Linear]
 
 
 class Measure(ABC):
@@ -36,8 +39,8 @@ class Measure(ABC):
         """The part of a population's contrast that the scatter of the `used` groups cannot show."""
 
     @abstractmethod
-    def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
-        """`values[second] - values[first]` for many pairs of groups, where m is 1."""
+    def differences(self, population: bool) -> Differences:
+        """A function that gives `values[second] - values[first]` for many pairs, where m is 1."""
 
     @abstractmethod
     def limits(self, z: float, population: bool) -> Floats:
@@ -79,28 +82,29 @@ class WeightedSizes(Measure):
         parts = (np.tensordot(weights[rows], own, 1) for rows, own in self._loadings(used))
         return np.sum(sum(parts) ** 2, axis=0)
 
-    def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
+    def differences(self, population: bool) -> Differences:
         """As for independent groups, less what they share. Their guards cancel in proportion."""
-        parts, values = self.estimate.unborrowed, self.values()[:, 0]
-        each = self._each(parts, population)._replace(estimate=values)
-        a, b = (each.apply(partial(np.take, indices=own, axis=-1)) for own in (first, second))
-        apart = add_independent([a.times(np.array(-1.0)), b])
+        values = self.values()[:, 0]
+        each = self._each(self.estimate.unborrowed, population)._replace(estimate=values)
+        shared = self._shared_covariance()
+        scale = np.sqrt(ratio(each.variance, np.maximum(each.variance, shared.diagonal())))
+        shared *= np.outer(scale, scale)
+        if (pairing := self.estimate.pairing(population)) is not None:
+            deviations = pairing.deviations(self._class_weights, True)
+            paired = pairing.loadings(deviations * self._scale[pairing.groups, None], len(values))
+            products = (paired @ paired.T).toarray()
 
-        loadings = np.concatenate(
-            [own[..., 0] for _, own in self._loadings(np.arange(len(values)))]
-        )
-        squares = np.vecdot(loadings, loadings)
-        loadings *= np.sqrt(ratio(each.variance, np.maximum(each.variance, squares)))[:, None]
-        shared = (loadings @ loadings.T)[first, second]
-        left = np.maximum(1 - ratio(2 * shared, apart.variance), 0)
-        apart = apart.inflated(left)._replace(unseen=np.sqrt(left) * apart.unseen)
-        if (pairing := self.estimate.pairing(population)) is None:
-            return apart
-        deviations = pairing.deviations(self._class_weights, True)
-        paired = pairing.loadings(deviations * self._scale[pairing.groups, None], len(values))
-        products = (paired @ paired.T).toarray()
-        unpaired = products[first, first] + products[second, second]
-        return pairing.applied(apart, -2 * products[first, second], unpaired)
+        def between(first: Indices, second: Indices) -> Linear:
+            a, b = (each.apply(partial(np.take, indices=own, axis=-1)) for own in (first, second))
+            apart = add_independent([a.times(np.array(-1.0)), b])
+            left = np.maximum(1 - ratio(2 * shared[first, second], apart.variance), 0)
+            apart = apart.inflated(left)._replace(unseen=np.sqrt(left) * apart.unseen)
+            if pairing is None:
+                return apart
+            unpaired = products[first, first] + products[second, second]
+            return pairing.applied(apart, -2 * products[first, second], unpaired)
+
+        return between
 
     def limits(self, z: float, population: bool) -> Floats:
         assert self._class_weights is not None
@@ -124,6 +128,22 @@ class WeightedSizes(Measure):
     def _each(self, estimate: Estimate, population: bool) -> Linear:
         linear = estimate.linear(None, self._class_weights, population)
         return linear.apply(lambda term: term[..., 0]).times(self._scale)
+
+    def _shared_covariance(self) -> Floats:
+        """What the test set adds to the covariance of the groups' values, where m is 1."""
+
+        def stacked(groups: Indices) -> Floats:
+            return np.concatenate([own[..., 0] for _, own in self._loadings(groups)])
+
+        groups = np.arange(len(self._scale))
+        blocks = np.array_split(groups, len(groups) * stacked(groups[:1]).size // _MOST_HELD + 1)
+        products = np.zeros((len(groups), len(groups)))
+        for position, block in enumerate(blocks):
+            left = stacked(block)
+            products[np.ix_(block, block)] = left @ left.T
+            for other in blocks[:position]:
+                products[np.ix_(block, other)] = left @ stacked(other).T
+        return np.tril(products) + np.tril(products, -1).T
 
     def _loadings(self, groups: Indices) -> Iterator[tuple[Indices, Floats]]:
         """Yield some of the groups, and the loadings of their values, (groups, any, m)."""
@@ -149,67 +169,90 @@ class FunctionOfSizes(Measure):
     ) -> None:
         self.estimate, self._groups, self._function = estimate, groups, function
         self._n_draws, self._seed = n_draws, seed
-        self._draws: dict[tuple[bool, bool], Floats] = {}
+        self._draws: dict[tuple[bool, bool], list[Floats]] = {}
+        self._medians: dict[tuple[bool, bool], Floats] = {}
 
     def medians(self, compared: bool = False) -> Floats:
         """Of the usual draws. The wary ones are there for the limits."""
-        draws = self._drawn(compared, False)[~is_wary(self._n_draws)]
-        return np.median(draws, axis=0)
+        key, is_usual = self._key(compared, False), ~is_wary(self._n_draws)
+        if key not in self._medians:
+            parts = self._drawn(compared, False)
+            self._medians[key] = np.concatenate([np.median(own[is_usual], axis=0) for own in parts])
+        return self._medians[key]
 
     def values(self) -> Floats:
         return self.medians(compared=True)[:, None]
 
     def contrast(self, weights: Floats, population: bool) -> Linear:
         used = in_use(weights)
-        errors = self._errors(population, used) @ weights[used]
+        errors = sum(own @ weights[rows] for rows, own in self._errors(population, used))
         estimate = weights[used] @ self.values()[used]
         return _from_errors(estimate, *np.quantile(errors, ndtr([-Z_95, Z_95]))[:, None])
 
     def shared_variance(self, weights: Floats, used: Indices, fit: Replicates) -> Floats:
-        errors = self._errors(True, used)
-        errors = errors - errors.mean(axis=0)
-        shown = (fit.residuals(errors.T) ** 2).mean(axis=1) * len(used) / fit.freedom
+        errors = np.hstack([own for _, own in self._errors(True, used)])
+        errors -= errors.mean(axis=0)
+        squares = sum(
+            (fit.residuals(errors[draws].T) ** 2).sum(axis=1)
+            for draws in batches(self._n_draws, len(used))
+        )
+        shown = squares / self._n_draws * len(used) / fit.freedom
         return np.maximum((errors @ weights[used]).var() - weights[used] ** 2 @ shown, 0)[None]
 
-    def differences(self, first: Indices, second: Indices, population: bool) -> Linear:
-        used, places = np.unique([first, second], return_inverse=True)
-        (a, b), errors = places.reshape(2, -1), self._errors(population, used)
-        matrix, values = np.cov(errors.T), self.values()[:, 0]
-        variance = np.maximum(matrix[a, a] + matrix[b, b] - 2 * matrix[a, b], 0)
-        return Linear.of(values[second] - values[first], variance)
+    def differences(self, population: bool) -> Differences:
+        values = self.values()[:, 0]
+        errors = np.hstack([own for _, own in self._errors(population, np.arange(len(values)))])
+        matrix = np.cov(errors.T)
+
+        def between(a: Indices, b: Indices) -> Linear:
+            variance = np.maximum(matrix[a, a] + matrix[b, b] - 2 * matrix[a, b], 0)
+            return Linear.of(values[b] - values[a], variance)
+
+        return between
 
     def limits(self, z: float, population: bool) -> Floats:
         """They hold under the usual draws and under the wary ones."""
-        draws, wary = self._drawn(False, population), is_wary(self._n_draws)
-        usual, wider = (_quantiles(draws[rows], ndtr([-z, z])) for rows in (~wary, wary))
-        return np.stack([np.minimum(usual[0], wider[0]), np.maximum(usual[1], wider[1])])
+        parts, wary = [], is_wary(self._n_draws)
+        for draws in self._drawn(False, population):
+            usual, wider = (_quantiles(draws[rows], ndtr([-z, z])) for rows in (~wary, wary))
+            parts.append([np.minimum(usual[0], wider[0]), np.maximum(usual[1], wider[1])])
+        return np.concatenate(parts, axis=1)
 
     def standard_errors(self, population: bool) -> Floats:
+        parts = self._drawn(False, population)
         with np.errstate(invalid="ignore"):  # infinite values have no spread
-            return self._tamed(False, population).std(axis=0)
+            return np.concatenate([_tamed(draws).std(axis=0) for draws in parts])
 
-    def _errors(self, population: bool, used: Indices) -> Floats:
-        """How far the truth may be from `values`, (draws, used groups)."""
-        draws = self._tamed(True, population)[:, used]
-        if not np.isfinite(draws).all():
-            raise ValueError(
-                "The statistic may be infinite in some groups, as a ratio is where a class may be "
-                "absent, so they cannot be compared. Use a share, such as a / (a + b)."
-            )
-        return draws - self.values()[used, 0]
+    def _errors(self, population: bool, used: Indices) -> Iterator[tuple[Indices, Floats]]:
+        """Yield some `used` groups, and draws of how far the truth is from their `values`."""
+        values, start = self.values()[:, 0], 0
+        for part in self._drawn(True, population):
+            rows = used[(start <= used) & (used < start + part.shape[1])]
+            draws, start = _tamed(part[:, rows - start]), start + part.shape[1]
+            if not np.isfinite(draws).all():
+                raise ValueError(
+                    "The statistic may be infinite in some groups, as a ratio is where a class may "
+                    "be absent, so they cannot be compared. Use a share, such as a / (a + b)."
+                )
+            yield rows, draws - values[rows]
 
-    def _tamed(self, compared: bool, population: bool) -> Floats:
-        draws = self._drawn(compared, population)
-        return np.clip(draws, *_quantiles(draws, np.array([_WILDEST, 1 - _WILDEST])))
+    def _key(self, compared: bool, population: bool) -> tuple[bool, bool]:
+        return compared and self.estimate.unborrowed is not self.estimate, population
 
-    def _drawn(self, compared: bool, population: bool) -> Floats:
-        estimate = self.estimate.unborrowed if compared else self.estimate
-        key = estimate is self.estimate, population
-        if key not in self._draws:
+    def _drawn(self, compared: bool, population: bool) -> Iterable[Floats]:
+        """(draws, some groups), for the groups in turn. Too many to keep are drawn again."""
+        if (key := self._key(compared, population)) not in self._draws:
+            estimate = self.estimate.unborrowed if compared else self.estimate
             rng = np.random.default_rng(self._seed)
-            parts = draw_sizes(estimate, self._groups, self._n_draws, population, rng)
-            self._draws[key] = np.concatenate(list(map(self._function, parts)), axis=1)
+            sizes = draw_sizes(estimate, self._groups, self._n_draws, population, rng)
+            if self._n_draws * len(self._groups) > _MOST_HELD:
+                return map(self._function, sizes)
+            self._draws[key] = list(map(self._function, sizes))
         return self._draws[key]
+
+
+def _tamed(draws: Floats) -> Floats:
+    return np.clip(draws, *_quantiles(draws, np.array([_WILDEST, 1 - _WILDEST])))
 
 
 def _quantiles(draws: Floats, levels: Floats) -> Floats:
