@@ -186,9 +186,15 @@ def _highest(margins: Floats, weights: Floats | None, amounts: Floats) -> tuple[
     if weights is None:
         ranked, n_taken = np.sort(margins, axis=1)[:, ::-1], amounts.astype(np.intp)[:, None]
     else:
-        order = np.argsort(-margins, axis=1, kind="stable")
-        ranked, mass = (np.take_along_axis(each, order, axis=1) for each in (margins, weights))
-        n_taken = (mass.cumsum(axis=1) - mass / 2 < amounts[:, None]).sum(axis=1, keepdims=True)
+        # A stable sort is far slower, and only matters where margins tie beside the cut.
+        for is_stable in (False, True):
+            order = np.argsort(-margins, axis=1, stable=is_stable)
+            ranked, mass = (np.take_along_axis(each, order, axis=1) for each in (margins, weights))
+            n_taken = (mass.cumsum(axis=1) - mass / 2 < amounts[:, None]).sum(axis=1, keepdims=True)
+            beside = n_taken + np.arange(-2, 2)
+            nearest = np.take_along_axis(ranked, beside % margins.shape[1], axis=1)
+            if not (nearest[:, 1:] == nearest[:, :-1]).any():
+                break
     neighbours = np.clip(np.hstack([n_taken - 1, n_taken]), 0, margins.shape[1] - 1)
     cut = np.take_along_axis(ranked, neighbours, axis=1).mean(axis=1, keepdims=True)
     above = margins > cut
