@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 from .._inputs.labels import Labels
 from .._statistics.arrays import Flags, Floats, Indices
 from .._statistics.review.relabelling import Relabelling
-from .._version import Versioned
 from . import formatting
+from .printed import Printed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,10 +20,10 @@ _SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SuggestedLabels(Versioned):
+class SuggestedLabels(Printed):
     """What `Quantification.suggest_labels` returns. `np.asarray` turns it into `labels`.
 
-    Arrays have an entry for each item, in the items' order.
+    Arrays have an entry for each item, in the items' order. Masked items have none.
     """
 
     _classes: Labels
@@ -51,12 +51,20 @@ class SuggestedLabels(Versioned):
         return self._relabelling.error_probabilities.copy()
 
     @property
+    def positions(self) -> Indices:
+        """Where each item stands in the target as it was given, or in `raster.flat`.
+
+        These only skip some under a mask, or for one group's result.
+        """
+        return self._relabelling.positions.copy()
+
+    @property
     def review_order(self) -> Indices:
-        """The items' positions, from the likeliest error down. Audited items come last."""
+        """Indices of these arrays, from the likeliest error down. Audited items come last."""
         return self._order.copy()
 
     def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with a row for each item. Sort it by `review_rank` for a work list."""
+        """A pandas frame indexed by `positions`. Sort it by `review_rank` for a work list."""
         import pandas as pd
 
         return pd.DataFrame(
@@ -66,7 +74,8 @@ class SuggestedLabels(Versioned):
                 "changed": self.changed,
                 "error_probability": self.error_probabilities,
                 "review_rank": self._order.argsort(),
-            }
+            },
+            index=self.positions,
         )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Labels:
@@ -78,12 +87,6 @@ class SuggestedLabels(Versioned):
     def __getitem__(self, positions: Any) -> Any:
         return self._classes[self._relabelling.labels[positions]]
 
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
-
     @cached_property
     def _order(self) -> Indices:
         found = self._relabelling
@@ -92,7 +95,7 @@ class SuggestedLabels(Versioned):
     def _table(self) -> formatting.Table:
         found, first = self._relabelling, self._order[:_SHOWN]
         columns = {
-            "item": [str(position) for position in first],
+            "item": [str(position) for position in found.positions[first]],
             "output": [str(output) for output in self._outputs[found.outputs[first]]],
             "suggested": [str(label) for label in self[first]],
             "P(output wrong)": [f"{chance:.3f}" for chance in found.error_probabilities[first]],
