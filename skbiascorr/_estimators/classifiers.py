@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -75,11 +76,11 @@ class Predictions:
             return vote(self.labels, shares)
         return self.columns[_average(self.probabilities or [], shares).argmax(axis=1)]
 
-    def for_error_model(self) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
+    def for_error_model(self) -> ModelOutputs:
         """Return the `outputs` and the `y_pred` of each classifier."""
         if self.probabilities is None:
-            return self.labels or [], None
-        return self.probabilities, self.labels
+            return zip_longest(self.labels or [], [])
+        return zip_longest(self.probabilities, self.labels or [])
 
 
 @dataclass(frozen=True)
@@ -132,21 +133,13 @@ class Classifiers:
 
     def _outputs(self, steps: Sequence[Any], audited: bool, verbose: int, X: Any) -> ModelOutputs:
         X = transform(steps, X)
-        if len(self.estimators) == 1:
-            return self.classify(X, verbose).for_error_model()
-        if audited:  # An audited item has one true label, to set against one output.
+        # An audited item has one true label, to set against one output.
+        if audited and len(self.estimators) > 1:
             parts = [self._classify_chunk(own).consensus(self.shares) for own in chunks(X, verbose)]
             return Predictions.concatenate(parts).for_error_model()
-
         # The error model keeps its own form of each model's outputs, so one at a time is enough.
-        @lru_cache(maxsize=1)
-        def of_model(model: int) -> Any:
-            alone = replace(self, estimators=[self.estimators[model]])
-            return alone.classify(X, verbose).for_error_model()
-
-        outputs = _OnDemand(lambda model: of_model(model)[0][0], len(self.estimators))
-        labels = _OnDemand(lambda model: of_model(model)[1][0], len(self.estimators))
-        return outputs, labels if self.reads_scores and self.reads_labels else None
+        each = (replace(self, estimators=[estimator]) for estimator in self.estimators)
+        return chain.from_iterable(own.classify(X, verbose).for_error_model() for own in each)
 
     def _classify_chunk(self, X: Any) -> Predictions:
         if count_rows(X) == 0:  # Classifiers refuse an empty target, but its answer is known.
@@ -166,23 +159,6 @@ class Classifiers:
                 for estimator, (_, scores) in zip(self.estimators, outputs, strict=True)
             ]
         return Predictions(self.columns, probabilities, labels)
-
-
-@dataclass(frozen=True)
-class _OnDemand(Sequence[Any]):
-    """A sequence whose entries are made when they are read."""
-
-    make: Callable[[int], Any]
-    length: int
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, position: Any) -> Any:
-        return self.make(range(self.length)[position])
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.make, range(self.length))  # The default would hide an IndexError.
 
 
 def chunks(X: Any, verbose: int = 0) -> Iterable[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.utils.parallel import delayed
 
-from .._model.error_model import resolve_settings
+from .._model.settings import resolve_settings
 from .base import BaseQuantifier, set_fitted
 from .cross_fitting import PooledFolds, plan_folds, run_fold
 from .fit_data import FitData

@@ -17,7 +17,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.parallel import delayed
 
 from .._inputs.checks import check_option
-from .._model.error_model import ErrorModel, resolve_settings
+from .._model.error_model import ErrorModel
+from .._model.settings import resolve_settings
 from .._warnings import warn
 from .base import BaseQuantifier, set_fitted
 from .criteria import CRITERIA, Rating, score_rows, tabulate

@@ -11,7 +11,8 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from .._statistics.arrays import Indices
+from .._statistics.arrays import Flags, Indices
+from .._statistics.threads import blocks, by_blocks
 from .checks import TAGS_ADVICE
 from .spelling import instant
 
@@ -131,23 +132,43 @@ def _number_array(array: NDArray[Any], name: str) -> Numbered:
         return np.array([False, True]), array.view(np.uint8)
     if kind in "OT":
         return _number_objects(array, name)
-    if kind in "iuf" and len(array):
-        least, most = array.min(), array.max()
-        # Whole numbers in a narrow range are their own codes.
-        if float(most) - float(least) < 16 + min(len(array), 2**20) and abs(float(most)) < 2**53:
-            whole = array.astype(np.intp, copy=False)
-            if kind != "f" or (whole == array).all():
-                return np.arange(int(least), int(most) + 1), whole - int(least) if least else whole
+    if kind in "iuf" and len(array) and (numbered := _number_whole(array)):
+        return numbered
     if len(array) <= 4 * _SAMPLE_SIZE:
         return np.unique(array, return_inverse=True)
 
-    # Looking items up among a sample's values is far quicker than sorting them all.
-    common = np.unique(array[:: len(array) // _SAMPLE_SIZE])
-    codes = common[:-1].searchsorted(array)
-    missed = np.flatnonzero(common.take(codes) != array)
+    # Looking items up among a sample's values is far quicker than sorting them all. The sample's
+    # steps are uneven, as keys often repeat in a cycle.
+    common = np.unique(array[np.random.default_rng(0).integers(len(array), size=_SAMPLE_SIZE)])
+
+    def look_up(rows: slice) -> tuple[Indices, Flags]:
+        places = common[:-1].searchsorted(array[rows])
+        return places, common.take(places) != array[rows]
+
+    codes, is_missed = by_blocks(look_up, blocks(len(array), array.itemsize // 8), len(array))
+    missed = np.flatnonzero(is_missed)
     rare, rare_codes = np.unique(array[missed], return_inverse=True)
     codes[missed] = len(common) + rare_codes
     return np.concatenate([common, rare]), codes
+
+
+def _number_whole(array: NDArray[Any]) -> Numbered | None:
+    """Whole numbers in a narrow range are their own codes. NaN gets the one after the last."""
+    lesser, greater = (np.fmin, np.fmax) if array.dtype.kind == "f" else (np.minimum, np.maximum)
+    least, most = lesser.reduce(array), greater.reduce(array)
+    if not (float(most) - float(least) < 16 + min(len(array), 2**20) and abs(float(most)) < 2**53):
+        return None
+    least, most = int(least), int(most)
+    candidates: NDArray[Any] = np.arange(least, most + 1)
+    if array.dtype.kind == "f" and (is_nan := np.isnan(array)).any():
+        candidates, array = (
+            np.append(candidates, np.nan),
+            np.where(is_nan, np.float64(most + 1), array),
+        )
+    whole = array.astype(np.intp, copy=False)
+    if array.dtype.kind == "f" and (whole != array).any():
+        return None
+    return candidates, whole - least if least else whole
 
 
 def _number_objects(values: Collection[Any], name: str) -> Numbered:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._statistics.arrays import Floats, Indices
 from .checks import check_length
-from .labels import Labels, factorize_keys, show
+from .labels import Labels, factorize_keys, positions, show
 from .rows import is_dask
 from .spelling import check_spellings, composed, instant
 from .times import elapsed, read_timeline
@@ -123,6 +123,8 @@ def are_same_groups(first: Indices | None, second: Indices | None) -> bool:
 
 def match_groups(groups: Groups, known: Groups) -> Indices:
     """Each group's position among the test set's, or -1."""
+    if groups.index.dtype.kind in "iu" and known.index.dtype.kind in "iu":  # with one spelling
+        return positions(groups.index, known.index)
     matches = np.full(len(groups), -1)
     for position, key in enumerate(known.index):
         if (found := groups.find(key)) is not None:

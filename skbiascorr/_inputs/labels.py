@@ -70,7 +70,7 @@ def encode(
         return codes.astype(small)
     encoded = lookup.astype(small).take(codes)
     if encoded.min(initial=0) < 0:
-        strays = np.unique(codes[encoded < 0])
+        strays = np.flatnonzero((np.bincount(codes, None, len(lookup)) > 0) & (lookup < 0))
         missing = is_missing(candidates[strays])
         if missing.any() and not gaps:
             raise _missing_error(name, np.isin(codes, strays[missing]))

@@ -64,7 +64,7 @@ def check_spellings(
     spelled: dict[Any, list[Any]] = {}
     for other in others:
         spelled.setdefault(_plain(other), []).append(other)
-    for label in labels:
+    for label in labels if spelled else ():
         for other in spelled.get(_plain(label), ()):
             if other != label and not _are_distinct(label, other, beside):
                 raise ValueError(

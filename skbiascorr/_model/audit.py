@@ -18,13 +18,14 @@ from .._inputs.rows import refuse_dask
 from .._inputs.spelling import check_spellings
 from .._results.auditing import check_n_items
 from .._results.quantification import Quantification
-from .._statistics.arrays import Floats, Indices
+from .._statistics.arrays import Floats, Indices, row_maxima
 from .._statistics.chances.doubt import doubt
 from .._statistics.labelling.audit import draw_audit, output_chances
 from .._statistics.samples import LabelledSample
 from .._statistics.scores.confidence import ConfidenceScale, learn_scale, typical_scale
-from .error_model import ErrorModel, resolve_settings
+from .error_model import ErrorModel
 from .output_encoder import OutputEncoder
+from .settings import resolve_settings
 from .target import Classified
 
 
@@ -128,7 +129,7 @@ def quantify_audited(
     outputs, options, visible = leave_out_masked(outputs, is_raster(outputs), options)
     labels, y_pred = options["audit"], options["y_pred"]
     candidates, codes = number_values(labels, "labels")
-    true = candidates[np.unique(codes)]
+    true = candidates[np.bincount(codes, minlength=len(candidates)) > 0]
     true = factorize(true[~is_missing(true)], "labels")[0]
     if not len(true):
         raise ValueError("labels holds no labels. Label a random sample of the items first.")
@@ -212,6 +213,6 @@ def _decide(outputs: Any) -> tuple[Indices, Floats, Floats | None]:
         probabilities = check_probabilities(outputs, "outputs")
         if probabilities.shape[1] == 1:
             probabilities = np.hstack([1 - probabilities, probabilities])
-        return probabilities.argmax(axis=1), probabilities.max(axis=1), doubt(probabilities)
+        return *row_maxima(probabilities), doubt(probabilities)
     codes = factorize(outputs, "outputs")[1]
     return codes, np.ones(len(codes)), None

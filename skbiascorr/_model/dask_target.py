@@ -60,7 +60,7 @@ def assemble_partitions(
     reading = Reading(
         replace(target, items=None), encoder, known, matches, scores, are_probabilities
     )
-    return groups, replace(Target.of_items(Partitions(partitions, reading)), matches=matches)
+    return groups, Target.of_items(Partitions(partitions, reading), matches)
 
 
 def _is_raster(X: Any, encoder: OutputEncoder) -> bool:

@@ -1,42 +1,38 @@
-"""What a test set says about a classifier."""
+"""The calls that learn from a test set, and correct a target."""
 
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .._inputs.checks import check_flag, check_option
 from .._inputs.goals import read_goal
-from .._inputs.groups import Groups
-from .._inputs.labels import Labels, UnknownLabelsError, positions, show
 from .._inputs.matrices import read_matrix
 from .._inputs.rates import read_rates
 from .._inputs.rows import is_dask
-from .._results.diagnostics import warn_of_confounding, warn_of_drift
 from .._results.labelling_plan import LabellingPlan
 from .._results.quantification import Quantification
-from .._results.summary import count_test_items
-from .._statistics import error_rates as matrices
-from .._statistics.arrays import Floats
-from .._statistics.chances.weights import weigh_test_set
-from .._statistics.methods.correct import Settings, correct
+from .._statistics.methods.correct import Settings
 from .._statistics.samples import LabelledSample
-from .._statistics.target import Target
-from .._version import Versioned
+from .answer import answer, answer_audit
 from .counted_target import assemble_areas, assemble_counts, check_holds_test_set
-from .new_classes import with_classes
+from .learnt_errors import LearntErrors
 from .output_encoder import OutputEncoder
 from .planning import plan_labels
+from .settings import (
+    check_is_no_guess,
+    check_rows_suit_method,
+    check_suits_test_set,
+    resolve_settings,
+)
 from .target import Classified, assemble
 from .test_set import Sampling, learn_confidence, learn_labels, learn_probabilities
 
-_METHODS = ("auto", "misclassification", "ratio_to_tp", "reclassification", "probabilistic")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ErrorModel(Versioned):
+class ErrorModel(LearntErrors):
     """A classifier's errors, learnt from a test set, and the corrections that follow from them.
 
     It needs no classifier object. Build one with `from_predictions`, `from_probabilities`,
@@ -51,10 +47,6 @@ class ErrorModel(Versioned):
     >>> model.quantify_counts({"b": 690, "a": 310}).class_sizes.round()
     array([300., 700.])
     """
-
-    _encoder: OutputEncoder
-    _sample: LabelledSample
-    _settings: Settings
 
     @classmethod
     def from_predictions(
@@ -218,7 +210,7 @@ class ErrorModel(Versioned):
         settings = resolve_settings(method, test_set, shrinkage, has_probabilities=False)
         matrix, sizes = read_rates(rates, test_sizes, rows, labels, settings.samples_target)
         sample = LabelledSample.from_rates(matrix.cells, sizes, by_output=rows == "predicted")
-        _check_rows_suit_method(sample, settings)
+        check_rows_suit_method(sample, settings)
         encoder = OutputEncoder(matrix.classes, matrix.outputs, is_from_table=True)
         return cls._build(encoder, sample, settings)
 
@@ -288,11 +280,13 @@ class ErrorModel(Versioned):
             from .dask_target import assemble_partitions
 
             partitions = assemble_partitions(target, encoder, scores, **options)
-            return self._answer(settings, *partitions)
+            return answer(encoder, self._sample, settings, *partitions)
         target, options = target.visible(encoder, options)
         if audit is None:
-            return self._answer(settings, *assemble(target, encoder, scores, **options))
-        return self._audit(target.classified_once(), settings, encoder, options)
+            return answer(
+                encoder, self._sample, settings, *assemble(target, encoder, scores, **options)
+            )
+        return answer_audit(encoder, self._sample, settings, target.classified_once(), options)
 
     def quantify_counts(
         self,
@@ -324,7 +318,7 @@ class ErrorModel(Versioned):
         groups, target = assemble_counts(counts, encoder, item_size, strata)
         if settings.from_target:
             check_holds_test_set(target, self._sample, encoder.outputs)
-        return self._answer(settings, groups, target)
+        return answer(encoder, self._sample, settings, groups, target)
 
     def quantify_areas(
         self, areas: Any, *, strata: str | list[str] | None = None, same_error_rates: bool = False
@@ -348,7 +342,7 @@ class ErrorModel(Versioned):
         array([6.69, 6.69])
         """
         settings, encoder = self._declare(same_error_rates)
-        return self._answer(settings, *assemble_areas(areas, encoder, strata))
+        return answer(encoder, self._sample, settings, *assemble_areas(areas, encoder, strata))
 
     def plan_labels(
         self,
@@ -398,206 +392,20 @@ class ErrorModel(Versioned):
         areas = check_flag(areas, "areas")
         return plan_labels(self._encoder, self._sample, self._settings, expected_sizes, goal, areas)
 
-    @property
-    def classes(self) -> Labels:
-        """The true classes, which arrays follow."""
-        return _read_only(self._encoder.classes)
-
-    @property
-    def outputs(self) -> Labels:
-        """The classes, followed by any outputs that are no class."""
-        return _read_only(self._encoder.outputs)
-
-    @property
-    def method(self) -> str:
-        """The method in use, with "auto" resolved."""
-        return self._settings.method
-
-    @property
-    def test_set(self) -> str:
-        """How the test set was collected: "separate" or "from_target"."""
-        return "from_target" if self._settings.from_target else "separate"
-
-    @property
-    def confusion_matrix(self) -> NDArray[Any]:
-        """The test set's items, or their weights, by true class and output."""
-        sample = self._sample
-        if (stated := sample.stated) is not None:
-            rates = matrices.error_rates(sample, "reclassification" if stated.by_output else "")
-            sizes = stated.sizes if stated.by_output else stated.sizes[:, None]
-            return _read_only(rates * np.where(rates > 0, sizes, 0))
-        return _read_only(sample.confusion.astype(np.int64 if sample.weights is None else float))
-
-    @property
-    def error_rates(self) -> Floats:
-        """The matrix of the method in use.
-
-        Rows are shares of each true class for misclassification, ratios to its true positives for
-        Ratio-to-TP, and its mean recalibrated probabilities for the probabilistic method. For
-        reclassification, columns are shares of each output.
-        """
-        return _read_only(matrices.error_rates(self._sample, self.method))
-
-    @property
-    def determinant(self) -> float:
-        """Of `error_rates`. With more outputs than classes, the product of its singular values."""
-        return matrices.determinant(self.error_rates)
-
-    @property
-    def predicted_variance(self) -> float:
-        """The squared error that this test set leaves in the proportions of a large target.
-
-        It is summed over the classes, averaged over all class mixes, and infinite if the classes
-        cannot be told apart.
-        """
-        return matrices.predicted_variance(self._sample, self.method == "probabilistic")
-
-    @property
-    def is_diagonally_dominant(self) -> bool:
-        """The paper's condition (10): each class has more true positives than errors."""
-        return matrices.is_diagonally_dominant(self._sample.confusion)
-
-    @property
-    def has_small_error_ratios(self) -> bool:
-        """The paper's condition (11): each error ratio is below 1 / (n_classes - 1)."""
-        return matrices.has_small_error_ratios(self._sample.confusion)
-
-    def __repr__(self) -> str:
-        return (
-            f"<ErrorModel: {self.method} method, {len(self.classes)} classes, "
-            f"{count_test_items(self._sample, 'test items')} ({self.test_set})>"
-        )
-
     @classmethod
     def _build(
         cls, encoder: OutputEncoder, sample: LabelledSample, settings: Settings
     ) -> "ErrorModel":
-        classes, outputs = encoder.classes, encoder.outputs
-        if settings.shrinkage != 0 and len(outputs) > len(classes):
-            raise ValueError(
-                f"shrinkage blends in the raw counts, so every output must be a class, and "
-                f"{show(outputs[len(classes) :].tolist())} is not. Set shrinkage=0."
-            )
-        if settings.method == "ratio_to_tp" and not (hits := sample.confusion.diagonal()).all():
-            raise ValueError(
-                f"Ratio-to-TP divides by true positives, and {show(classes[hits == 0].tolist())} "
-                'has none. Use method="misclassification".'
-            )
+        check_suits_test_set(settings, encoder, sample)
         return cls(encoder, sample, settings)
 
     def _declare(
         self, same_error_rates: bool, pool_groups: bool = True
     ) -> tuple[Settings, OutputEncoder]:
         """The settings and the encoder for one target."""
-        if (stated := self._sample.stated) is not None and stated.is_guess.any():
-            kinds = self.outputs if stated.by_output else self.classes
-            raise ValueError(
-                f"The rates of {show(kinds[stated.is_guess].tolist())} are a guess (a test size of "
-                "0), which serves plan_labels only. To quantify, give the number of items behind "
-                "them, or inf if they are known exactly."
-            )
+        check_is_no_guess(self._encoder, self._sample)
         settings = self._settings._replace(
             same_error_rates=check_flag(same_error_rates, "same_error_rates"),
             pool_groups=check_flag(pool_groups, "pool_groups"),
         )
         return settings, replace(self._encoder, keys=None) if same_error_rates else self._encoder
-
-    def _audit(
-        self,
-        target: Classified,
-        settings: Settings,
-        encoder: OutputEncoder,
-        options: dict[str, Any],
-    ) -> Quantification:
-        try:
-            assembled = assemble(target, encoder, "raw", **options)
-        except UnknownLabelsError as error:
-            if not error.labels:
-                raise
-            encoder, sample = with_classes(encoder, self._sample, error.labels)
-            settings = settings._replace(
-                method="reclassification", from_target=False, shrinkage=0, has_test_set=False
-            )
-            return ErrorModel(encoder, sample, settings)._audit(target, settings, encoder, options)
-        return self._answer(settings, *assembled)
-
-    def _answer(
-        self,
-        settings: Settings,
-        groups: Groups | None,
-        target: Target,
-        clusters_are_groups: bool = False,
-    ) -> Quantification:
-        encoder, sample = self._encoder, self._sample
-        if clusters_are_groups and encoder.keys_are_clusters and not settings.same_error_rates:
-            sample = replace(sample, keys=sample.clusters, clusters=None)
-        describes_whole = settings.automatic and settings.from_target and sample.keys is None
-        if describes_whole and len(target.output_counts) > 1 and not target.audited:
-            raise ValueError(
-                "A test set drawn from the whole target describes that whole, not groups whose "
-                "class mixes differ. Give it its keys with by=, or pass its labels as audit=. Or "
-                'choose a method: "misclassification" if it was drawn at random, '
-                '"reclassification" if an output means the same in every group.'
-            )
-        if not (target.audited or (self.method == "probabilistic" and target.has_scores)):
-            self._check_outputs(target)
-        if settings.samples_target and not target.audited:
-            sample = weigh_test_set(sample, target)
-        estimate = correct(sample, target, settings)
-        if self.method == "probabilistic" and encoder.columns is not None and not target.audited:
-            is_unscored = positions(encoder.classes, encoder.columns) < 0
-            estimate.confounded = estimate.confounded | is_unscored
-        warn_of_confounding(estimate, encoder.classes)
-        warn_of_drift(estimate, groups)
-        return Quantification(estimate, settings, encoder.classes, encoder.outputs, groups)
-
-    def _check_outputs(self, target: Target) -> None:
-        n_classes, n_outputs = self._sample.shape
-        if n_classes == n_outputs:
-            return
-        is_new = (target.output_counts.sum(axis=0) > 0) & (self._sample.confusion.sum(axis=0) == 0)
-        if is_new[n_classes:].any():
-            labels = self.outputs[n_classes:][is_new[n_classes:]].tolist()
-            raise ValueError(
-                f"The target has the output {show(labels)}, which is no class and which the test "
-                "set never had. Add such items to the test set."
-            )
-
-
-def resolve_settings(
-    method: str, test_set: str, shrinkage: float | str, has_probabilities: bool
-) -> Settings:
-    """Check the settings, and name the method that "auto" stands for."""
-    check_option(method, "method", _METHODS)
-    check_option(test_set, "test_set", ("separate", "from_target"))
-    if shrinkage != "auto" and not (isinstance(shrinkage, Real) and 0 <= shrinkage <= 1):
-        raise ValueError(f'shrinkage must be "auto" or a number from 0 to 1, not {shrinkage!r}.')
-    if method == "probabilistic" and not has_probabilities:
-        raise ValueError(
-            'method="probabilistic" needs probabilities: use ErrorModel.from_probabilities, or a '
-            "classifier with predict_proba or decision_function."
-        )
-    automatic = method == "auto"
-    if automatic and test_set == "from_target":
-        method = "reclassification"
-    elif automatic:
-        method = "probabilistic" if has_probabilities else "misclassification"
-    return Settings(method, test_set == "from_target", shrinkage, automatic)
-
-
-def _check_rows_suit_method(sample: LabelledSample, settings: Settings) -> None:
-    """Rates can be turned the other way round only if each row has a real number of items."""
-    assert sample.stated is not None
-    sizes, by_output, is_guess = sample.stated
-    if by_output != (settings.method == "reclassification") and (np.isinf(sizes) | is_guess).any():
-        fitting = "reclassification" if by_output else "misclassification"
-        raise ValueError(
-            f"{settings.method} needs the rates the other way round, and test sizes of 0 or inf do "
-            f'not say how common each row is. Pass method="{fitting}".'
-        )
-
-
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    view = array.view()
-    view.flags.writeable = False
-    return view

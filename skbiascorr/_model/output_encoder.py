@@ -17,7 +17,6 @@ from .._statistics.drift import Binning
 from .._statistics.scores.confidence import ConfidenceScale
 from .._statistics.scores.recalibration import Recalibration
 from .._statistics.target import Items
-from .._statistics.threads import blocks, by_blocks
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class OutputEncoder:
             values = read_confidence(confidence, len(codes))
             check_same_scale(values, self.scale.knots)
             probabilities = self.scale(codes, values)
-            return self._scored(codes, probabilities, probabilities.max(axis=1), scores)
+            return self._scored(codes, probabilities, row_maxima(probabilities)[1], scores)
 
         assert self.layout is not None
         probabilities = self.layout.arrange(
@@ -124,14 +123,8 @@ class OutputEncoder:
     def decide(self, probabilities: Floats) -> tuple[Indices, Floats]:
         """Each item's most probable output, and that probability."""
         assert self.columns is not None
-        outputs = positions(self.columns, self.outputs)
-
-        def of_block(rows: slice) -> tuple[Indices, Floats]:
-            best, confidence = row_maxima(probabilities[rows])
-            return outputs.take(best), confidence
-
-        codes, confidence = by_blocks(of_block, blocks(*probabilities.shape), len(probabilities))
-        return codes, confidence
+        best, confidence = row_maxima(probabilities)
+        return positions(self.columns, self.outputs).take(best), confidence
 
     def is_argmax(self, codes: Indices, probabilities: Floats, confidence: Floats) -> bool:
         assert self.columns is not None
@@ -145,7 +138,9 @@ class OutputEncoder:
         if kind == "recalibrated" and self.recalibration is not None:
             return self.recalibration(probabilities)
         columns = positions(self.classes, self.columns)
-        scores = probabilities[:, columns] * (columns >= 0)
+        if columns.tolist() == list(range(probabilities.shape[1])):
+            return probabilities.copy()  # as the user may change theirs
+        scores = probabilities.take(columns, axis=1) * (columns >= 0)
         if len(self.columns) > (columns >= 0).sum():  # share out the columns that are no class
             scores += (1 - scores.sum(axis=1, keepdims=True)) / len(columns)
         return scores

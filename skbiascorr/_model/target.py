@@ -1,6 +1,6 @@
 """Assemble a target from classified items and what the user says about them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,8 +16,8 @@ from .._statistics.arrays import Floats, Indices
 from .._statistics.target import InMemoryItems, Items, Target
 from .output_encoder import OutputEncoder
 
-# Each model's outputs, and each model's `y_pred` if those go with them.
-ModelOutputs = tuple[Sequence[Any], Sequence[Any] | None]
+# Each model's outputs, and its `y_pred` if that goes with them.
+ModelOutputs = Iterable[tuple[Any, Any]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Classified:
         """The same target, for reading more than once."""
         if self.classify is None:
             return self
-        outputs = self.classify(self.items)
+        outputs = list(self.classify(self.items))
         return replace(self, classify=lambda _: outputs)
 
     def in_memory(self, folds: list[Items], matches: Indices | None) -> InMemoryItems:
@@ -76,8 +76,7 @@ def read_folds(
     confidence: Any = None,
 ) -> list[Items]:
     """What each model says about these items of the target."""
-    outputs, labels = target.classify(items) if target.classify else ([items], [y_pred])
-    pairs = zip(outputs, labels or [None] * len(outputs), strict=True)
+    pairs = target.classify(items) if target.classify else [(items, y_pred)]
     return [
         encoder.read(own, predicted, scores, are_probabilities, confidence)
         for own, predicted in pairs
@@ -119,16 +118,16 @@ def assemble(
     if clusters is not None and groups is not None and blocks is not None:
         clusters_are_groups = are_same_groups(clusters, blocks // shape[1])
     clusters = None if clusters_are_groups else clusters
-    folds = [
-        replace(items, shape=shape, blocks=blocks, weights=weights, clusters=clusters, truth=truth)
-        for items in folds
-    ]
+    about: dict[str, Any] = {
+        "blocks": blocks,
+        "weights": weights,
+        "clusters": clusters,
+        "truth": truth,
+    }
+    if any(column is not None for column in about.values()):
+        folds = [replace(items, shape=shape, **about) for items in folds]
     matches = encoder.match(groups, clusters_are_groups)
-    assembled = replace(
-        Target.of_items(target.in_memory(folds, matches)),
-        matches=matches,
-        positions=target.positions,
-    )
+    assembled = Target.of_items(target.in_memory(folds, matches), matches, target.positions)
     if target.pool is not None:
         assembled = replace(assembled, pool_sizes=_count_pool(*target.pool, encoder, shape[1]))
     return groups, assembled, clusters_are_groups

@@ -12,7 +12,7 @@ from .._inputs.item_numbers import read_confidence, require_confidence
 from .._inputs.labels import as_labels, encode, factorize, positions, show
 from .._inputs.masks import is_labelled_raster, leave_out_masked
 from .._inputs.probability_columns import Columns
-from .._statistics.arrays import Floats, Indices
+from .._statistics.arrays import Floats, Indices, row_maxima
 from .._statistics.drift import Binning
 from .._statistics.methods.correct import Settings
 from .._statistics.samples import LabelledSample
@@ -69,7 +69,7 @@ def learn_confidence(
     scale = learn_scale(typical_scale(scores, whole.shape), true, predicted, scores)
     encoder, sample, kept = _with_sampling(replace(encoder, scale=scale), true, predicted, sampling)
     values = scale(predicted[kept], scores[kept])
-    return _with_scores(encoder, sample, values, values.max(axis=1), settings)
+    return _with_scores(encoder, sample, values, row_maxima(values)[1], settings)
 
 
 def learn_probabilities(

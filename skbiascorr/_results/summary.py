@@ -14,7 +14,7 @@ from .diagnostics import TOO_RARE, is_unhedged
 from .formatting import Table, format_intervals, format_numbers, format_pvalue, shown_rows
 
 if TYPE_CHECKING:
-    from .quantification import Quantification
+    from .corrected_sizes import CorrectedSizes
 
 _ASSUMPTIONS = {
     "same rates": "if the test set's error rates hold for them",
@@ -32,7 +32,7 @@ _MOST_NAMED = 5
 _UNKNOWN = "?"
 
 
-def summarise(whole: "Quantification", notes: list[str]) -> Table:
+def summarise(whole: "CorrectedSizes", notes: list[str]) -> Table:
     """Only the groups that are shown are worked out."""
     classes, every_count = whole.classes, np.atleast_2d(whole.output_counts)
     n_rows, result = len(every_count) * len(classes), whole

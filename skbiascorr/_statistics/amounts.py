@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, batches, of_groups, ratio, sum_by
+from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
 from .by_group import ByGroup
 from .samples import LabelledSample
 from .solving import Solution, solve
@@ -75,6 +75,10 @@ class Features(ABC):
         """Each test row's amounts less its class's mean, (groups or 1, rows, m)."""
 
     @abstractmethod
+    def summed_residuals(self, coefficients: Floats, groups: Indices, weights: Floats) -> Floats:
+        """Over some groups, whose `weights` are by true class: (rows, m)."""
+
+    @abstractmethod
     def variances(self, coefficients: Floats, groups: slice | Indices) -> Floats:
         """Of the amounts within each true class, (groups or 1, m, classes)."""
 
@@ -115,6 +119,13 @@ class OneHot(Features):
     def residuals(self, coefficients: Floats, groups: slice | Indices) -> Floats:
         amounts = of_groups(coefficients, groups).mT
         return amounts[:, self.sample.outputs] - (self.rates @ amounts)[:, self.sample.classes]
+
+    def summed_residuals(self, coefficients: Floats, groups: Indices, weights: Floats) -> Floats:
+        classes, outputs = self.sample.classes, self.sample.outputs
+        if len(coefficients) == 1:
+            return weights.sum(axis=0)[classes, None] * self.residuals(coefficients, groups)[0]
+        sums = np.tensordot(weights, coefficients[groups], (0, 0))  # (classes, m, outputs)
+        return sums[classes, :, outputs] - multiply(sums, self.sample.rates)[classes]
 
     def variances(self, coefficients: Floats, groups: slice | Indices) -> Floats:
         amounts = of_groups(coefficients, groups)
@@ -187,6 +198,21 @@ class Posteriors(Features):
     def residuals(self, coefficients: Floats, groups: slice | Indices) -> Floats:
         centred = self.vectors(groups) - self.rates_of(groups)[:, self.sample.classes]
         return centred @ coefficients[groups].mT
+
+    def summed_residuals(self, coefficients: Floats, groups: Indices, weights: Floats) -> Floats:
+        def of_block(block: slice) -> Floats:
+            own, class_weights = coefficients[groups[block]], self.class_weights[groups[block]]
+            centres, parts = own @ self.rates_of(groups[block]).mT, []
+            for true, (scores, _) in enumerate(self.sample.scores_by_class):
+                centred = (own - centres[..., true, None]) * class_weights[:, None]
+                stakes = weights[block, true, None] / (class_weights @ scores)
+                parts.append(np.einsum("imc,ci->im", np.tensordot(stakes, centred, (0, 0)), scores))
+            return np.concatenate(parts)
+
+        moves = np.empty((len(self._scores), coefficients.shape[1]))
+        order = np.argsort(self.sample.classes, kind="stable")
+        moves[order] = sum(map(of_block, batches(len(groups), self.cells_per_group)))
+        return moves
 
     def variances(self, coefficients: Floats, groups: slice | Indices) -> Floats:
         own = coefficients[groups]

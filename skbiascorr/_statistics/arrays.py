@@ -1,10 +1,13 @@
 """Array types and the batched operations that the formulas share."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+
+from .threads import blocks, by_blocks
 
 Floats = NDArray[np.floating]
 Indices = NDArray[np.integer]
@@ -13,7 +16,8 @@ Flags = NDArray[np.bool_]
 DIGITS = 6  # beyond these, a fraction of an item is floating-point noise
 _CELLS_PER_BATCH = 2**20
 _LONG_COLUMN = 2**10
-_MOST_NARROW = 64
+_FEWEST_ROWS = 256
+_GRID_STEPS = 2**14
 
 
 def multiply(matrices: Floats, vectors: Floats) -> Floats:
@@ -75,15 +79,41 @@ def rescale(values: Floats, totals: Floats) -> Floats:
 
 def row_maxima(table: Floats) -> tuple[Indices, Floats]:
     """The column of each row's first largest value, and that value."""
-    n_rows, width = table.shape
-    if width > _MOST_NARROW:
-        columns = table.argmax(axis=1)
-        return columns, table[np.arange(n_rows), columns]
-    # numpy reduces a short last axis slowly, and a first one fast.
-    turned = np.ascontiguousarray(table.T)
-    largest = turned.max(axis=0)
-    from_end = (turned == largest).view(np.uint8) * np.arange(width, 0, -1, dtype=np.uint8)[:, None]
-    return np.subtract(width, from_end.max(axis=0), dtype=np.intp), largest
+    width = table.shape[1]
+    from_end = np.arange(width, 0, -1, dtype=np.min_scalar_type(width))[:, None]
+
+    def of_block(rows: slice) -> tuple[Indices, Floats]:
+        # numpy reduces a short last axis slowly, and a first one fast.
+        turned = np.ascontiguousarray(table[rows].T)
+        largest = turned.max(axis=0)
+        marks = (turned == largest).view(np.uint8) * from_end
+        return np.subtract(width, marks.max(axis=0), dtype=np.intp), largest
+
+    columns, values = by_blocks(of_block, blocks(len(table), width, _FEWEST_ROWS), len(table))
+    return columns, values
+
+
+def count_below(points: Floats, values: Floats, side: Literal["left", "right"] = "left") -> Indices:
+    """`np.searchsorted` for many values from 0 to the last point, or a little beyond either.
+
+    A grid answers for the values that share their step of it with no point, which is most of them.
+    """
+    if values.size < 4 * _GRID_STEPS or not points[-1] > 0:
+        return np.searchsorted(points, values, side)
+
+    def steps_of(own: Floats) -> Indices:
+        return (own * (_GRID_STEPS / points[-1])).clip(0, _GRID_STEPS).astype(np.intp)
+
+    in_step = np.bincount(steps_of(points), minlength=_GRID_STEPS + 1)
+    below, flat = np.where(in_step > 0, -1, in_step.cumsum()), values.ravel()
+
+    def of_block(block: slice) -> tuple[Indices]:
+        counts = below.take(steps_of(flat[block]))
+        close = np.flatnonzero(counts < 0)
+        counts[close] = np.searchsorted(points, flat[block].take(close), side)
+        return (counts,)
+
+    return by_blocks(of_block, blocks(len(flat), 1), len(flat))[0].reshape(values.shape)
 
 
 def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | None) -> Floats:

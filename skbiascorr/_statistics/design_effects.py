@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .amounts import Features
-from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, sum_by
+from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, renumber, sum_by
 from .samples import LabelledSample
 from .target import Items, Target
 
@@ -75,7 +75,7 @@ def sum_clusters(
     items = target.folds[0]
     assert items.clusters is not None
     keys = items.clusters * np.int64(items.n_blocks) + items.block_of_item
-    distinct, pieces = np.unique(keys, return_inverse=True)
+    distinct, pieces = renumber(keys)
     (sums,) = target.add_up(lambda fold: (summarise(fold, pieces, len(distinct)),))
     groups, strata = np.divmod(distinct % max(items.n_blocks, 1), items.shape[1])
     return sums, groups, strata
@@ -177,15 +177,8 @@ class DesignEffects:
         sample = self.features.sample
         used = np.flatnonzero(group_weights)
         shifts = group_weights[used, None] * sizes[used]
-        reach = shifts.sum(axis=0)[sample.classes, None]
-        if len(self.coefficients) == 1:
-            moves = reach * self.features.residuals(self.coefficients, slice(None))[0]
-        else:
-            moves = np.zeros((len(sample.classes), len(self.class_weights)))
-            for batch in batches(len(used), moves.size):
-                residuals = self.features.residuals(self.coefficients, used[batch])
-                moves += np.einsum("gi,gic->ic", shifts[batch][:, sample.classes], residuals)
-        reach = np.abs(reach) + _TINY
+        moves = self.features.summed_residuals(self.coefficients, used, shifts)
+        reach = np.abs(shifts.sum(axis=0))[sample.classes, None] + _TINY
         variance, clustering = self._measure((moves / reach)[None], reach.T * sample.leverage)
         effect = np.ones_like(variance) if clustering is None else clustering.effect
         return (variance * effect)[0], effect[0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
-from .arrays import Flags, Floats, Indices, ratio
+from .arrays import Flags, Floats, Indices, ratio, renumber
 from .newton import minimise
 from .threads import blocks, by_blocks
 
@@ -70,6 +70,10 @@ class Misfit(NamedTuple):
         return np.where(self.freedom > 0, pvalues, np.nan)
 
     @property
+    def has_failed(self) -> Flags:
+        return (self.freedom > 0) & (self.chi_square > _critical(self.freedom, LEVEL))
+
+    @property
     def overall_pvalue(self) -> float:
         """For all groups together: their summed counts show a common drift, and their summed
         statistics show drift in many directions. One group alone cannot decide either."""
@@ -79,7 +83,7 @@ class Misfit(NamedTuple):
         # They share the test set's error, so the sum is scaled as Satterthwaite (1946) does.
         shared = test_share * np.sqrt(freedom)
         scale = 1 + (shared.sum() ** 2 - shared @ shared) / freedom.sum()
-        total = np.minimum(chi_square, chdtri(freedom, _CERTAIN_LEVEL)).sum()
+        total = np.minimum(chi_square, _critical(freedom, _CERTAIN_LEVEL)).sum()
         return float(2 * np.fmin(chdtrc(freedom.sum() / scale, total / scale), self.pooled_pvalue))
 
     def severity(self, items: Floats) -> Floats:
@@ -88,9 +92,12 @@ class Misfit(NamedTuple):
 
     def doubt(self, together: bool) -> Floats:
         """From 0 to 1 for each group, by its own test or, if stronger, that of all `together`."""
-        pvalues = np.fmin(self.pvalues, self.overall_pvalue if together else 1)
-        surprise = np.log(np.fmin(pvalues, 1) + 1e-300) - np.log(LEVEL)
-        return np.clip(surprise / np.log(_CERTAIN_LEVEL / LEVEL), 0, 1)
+        pvalues, failed = np.ones(len(self.freedom)), self.has_failed
+        if np.count_nonzero(failed):  # the others' p-values make no difference, and are costly
+            pvalues[failed] = chdtrc(self.freedom[failed], self.chi_square[failed])
+        pvalues = np.fmin(pvalues, self.overall_pvalue if together else 1)
+        surprise = np.log(pvalues + 1e-300) - np.log(LEVEL)
+        return (surprise / np.log(_CERTAIN_LEVEL / LEVEL)).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -147,9 +154,14 @@ class DriftTest:
         return self._with_pooled(Misfit(misfit * (freedom > 0), freedom, self._test_share))
 
     def _with_pooled(self, misfit: Misfit) -> Misfit:
-        passed = ~(misfit.pvalues < LEVEL)
-        if passed.sum() < 2:
+        if len(self.counts) < 2 or (passed := ~misfit.has_failed).sum() < 2:
             return misfit
         counts, sizes = (own[passed].sum(axis=0)[None] for own in (self.counts, self.sizes))
         pooled = DriftTest(self.rates, counts, sizes, self.test_sizes.min(axis=0)[None], self.rank)
         return misfit._replace(pooled_pvalue=pooled.misfit.pvalues[0])
+
+
+def _critical(freedom: Floats, level: float) -> Floats:
+    """The chi-square with this p-value. It is slow to find, and groups have few freedoms."""
+    distinct, places = renumber(freedom.astype(np.intp))
+    return chdtri(distinct, level)[places]

@@ -8,8 +8,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .arrays import Floats, Indices, members, ratio, sum_by
+from .threads import add_up, blocks
 
 Sums = tuple[Floats, ...]
+
+_LABELS_PER_BLOCK = 2**18  # of a byte each
+_ITEMS_PER_CELL = 16  # in a block, so that adding up the blocks' tables costs little
 
 
 @dataclass(frozen=True)
@@ -42,20 +46,27 @@ class Items:
         """Each item's place in a flat array of `shape`."""
         return self.block_of_item * np.intp(self.shape[2]) + self.outputs
 
-    def select(self, rows: Indices) -> "Items":
+    def select(self, rows: slice | Indices) -> "Items":
         columns: dict[str, Any] = {
             name: c[rows] for name, c in vars(self).items() if isinstance(c, np.ndarray)
         }
         return replace(self, **columns)
 
     def histogram(self, columns: Indices, width: int, weights: Floats | None) -> Floats:
-        cells = columns if self.blocks is None else self.blocks * np.intp(width) + columns
         length = self.n_blocks * width
-        if weights is None and length * cells.itemsize <= 24 and len(cells) > 1000 * length:
-            # Comparisons of small integers are vectorised, and bincount is not.
-            counts = np.array([np.count_nonzero(cells == cell) for cell in range(length)])
-        else:
-            counts = np.bincount(cells, weights, length)
+
+        def count(rows: slice) -> tuple[Any]:
+            cells = columns[rows]
+            if self.blocks is not None:
+                cells = self.blocks[rows] * np.intp(width) + cells
+            if weights is None and length * cells.itemsize <= 24 and len(cells) > 1000 * length:
+                # Comparisons of small integers are vectorised, and bincount is not.
+                counts = [np.count_nonzero(cells == cell) for cell in range(1, length)]
+                return (np.array([len(cells) - sum(counts), *counts]),)
+            return (np.bincount(cells, None if weights is None else weights[rows], length),)
+
+        fewest = _LABELS_PER_BLOCK if self.blocks is None else _ITEMS_PER_CELL * length
+        (counts,) = add_up(count, blocks(len(columns), 1, fewest))
         return counts.reshape(*self.shape[:2], width).astype(float, copy=False)
 
     def block_sums(self, rows: Floats, weights: Floats | None) -> Floats:
@@ -71,12 +82,12 @@ class Items:
     def part(self, groups: Indices) -> "Items":
         owners, strata = np.divmod(self.block_of_item, self.shape[1])
         rows, places = members(owners, groups, self.shape[0])
-        blocks = places * self.shape[1] + strata[rows]
-        return replace(self.select(rows), shape=(len(groups), *self.shape[1:]), blocks=blocks)
+        own = places * self.shape[1] + strata[rows]
+        return replace(self.select(rows), shape=(len(groups), *self.shape[1:]), blocks=own)
 
     def pooled(self, n_strata: int) -> "Items":
-        blocks = None if n_strata == 1 else self.block_of_item % n_strata
-        return replace(self, shape=(1, n_strata, self.shape[2]), blocks=blocks)
+        strata = None if n_strata == 1 else self.block_of_item % n_strata
+        return replace(self, shape=(1, n_strata, self.shape[2]), blocks=strata)
 
 
 class Tally(NamedTuple):
@@ -158,8 +169,10 @@ class Target:
     of_areas: bool = False  # so that its items are only notional
 
     @classmethod
-    def of_items(cls, source: Source) -> "Target":
-        return cls(Tally(*source.add_up(Tally.of_items)), source)
+    def of_items(
+        cls, source: Source, matches: Indices | None = None, positions: Indices | None = None
+    ) -> "Target":
+        return cls(Tally(*source.add_up(Tally.of_items)), source, matches, positions=positions)
 
     @property
     def folds(self) -> Sequence[Items]:
@@ -168,11 +181,11 @@ class Target:
 
     @property
     def clustered(self) -> bool:
-        return any(items.clusters is not None for items in self.folds)
+        return isinstance(self.source, InMemoryItems) and self.source.folds[0].clusters is not None
 
     @property
     def audited(self) -> bool:
-        return any(items.truth is not None for items in self.folds)
+        return isinstance(self.source, InMemoryItems) and self.source.folds[0].truth is not None
 
     @cached_property
     def output_counts(self) -> Floats:

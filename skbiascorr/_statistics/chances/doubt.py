@@ -8,8 +8,9 @@ from ..target import Items
 
 def doubt(probabilities: Floats) -> Floats:
     """The standard deviation of an item's one-hot class, over all classes."""
+    squares = np.einsum("ic,ic->i", probabilities, probabilities)
     # Rounded, so that an item has one doubt whatever the order in which its squares are added.
-    return np.sqrt(np.maximum(1 - np.vecdot(probabilities, probabilities), 0)).round(DIGITS)
+    return np.sqrt(np.maximum(1 - squares, 0)).round(DIGITS)
 
 
 def confidence(items: Items) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, count_below
 from ..target import Items, Sums, Target
 from .doubt import doubt_of
 
@@ -55,7 +55,7 @@ def fit_ramp(labelled: Items, target: Target) -> tuple[float, Ramp]:
 def _sum(rows: Indices, n_rows: int, knots: Floats, items: Items) -> Sums:
     """The items and their doubts, by cell and between knots. A last row takes the rest."""
     doubts, shape = doubt_of(items), (n_rows + 1, len(knots) + 1)
-    index = rows[items.cells] * shape[1] + np.searchsorted(knots, doubts)
+    index = rows[items.cells] * shape[1] + count_below(knots, doubts)
     return tuple(
         np.bincount(index, weights, shape[0] * shape[1]).reshape(shape).astype(float)
         for weights in (None, doubts)

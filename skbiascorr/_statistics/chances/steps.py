@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from ..arrays import Flags, Floats, Indices, ratio
+from ..arrays import Flags, Floats, Indices, count_below, ratio
 from ..target import Items, Sums, Target
 from .doubt import confidence, doubt_of
 from .ramp import Ramp
@@ -42,11 +42,11 @@ class _Scale(NamedTuple):
 
     def bins(self, items: Items) -> Indices:
         places = self._places(items)
-        below = np.searchsorted(self.points, places, "right") - 1
-        return 2 * below + (self.points[below] < places)
+        below = count_below(self.points, places, "right") - 1
+        return 2 * below + (self.points.take(below) < places)
 
     def _places(self, items: Items) -> Floats:
-        return items.outputs * (self.n_lines > 1) + self.measure(items).astype(float) / 2
+        return items.outputs * (self.n_lines > 1) + self.measure(items) / 2
 
 
 class Steps(NamedTuple):

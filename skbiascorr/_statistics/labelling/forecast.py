@@ -50,7 +50,7 @@ class Forecast:
         shares = ratio(np.maximum(_ENOUGH - current, 0), current.sum(axis=0))
         shares = shares[:, self._labels(sample)] + (sample.strata == np.arange(n_strata)[:, None])
         strata, rows = np.nonzero(shares)
-        filled = take_rows(sample, rows)
+        filled = sample.select(rows)
         return replace(filled, counts=filled.counts * shares[strata, rows], strata=strata)
 
     @cached_property
@@ -113,11 +113,6 @@ class Forecast:
 def faded(trust: Floats | None, growth: Floats | float) -> Floats | None:
     """The scores' pull on the estimate fades as the labels' own noise does."""
     return None if trust is None else trust / np.maximum(growth, 1)
-
-
-def take_rows(sample: LabelledSample, rows: Indices) -> LabelledSample:
-    """`select` indexes every column, so it can repeat rows as well as drop them."""
-    return sample.select(rows)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ..arrays import Floats, Indices
 from ..methods.correct import Settings, correct
 from ..samples import LabelledSample
 from ..target import Target
-from .forecast import Forecast, faded, take_rows
+from .forecast import Forecast, faded
 
 _MANY_GROUPS = 200  # from here on, a squared width is close to a line in 1 / groups
 _FEWEST_FITS = 3  # so that the line does not start at the test set itself
@@ -92,7 +92,7 @@ def _copied(sample: LabelledSample, copies: int) -> LabelledSample:
         return None if codes is None else codes[rows] + copy * (int(codes.max()) + 1)
 
     return replace(
-        take_rows(sample, rows),
+        sample.select(rows),
         keys=apart(sample.keys),
         clusters=apart(sample.clusters),
         trust=faded(sample.trust, copies),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio, sum_by
+from ..arrays import Flags, Floats, Indices, ratio, row_maxima, sum_by
 from ..design_effects import Clustering, labelled_clustering
 from ..drift import Binning, Misfit
 from ..groups.context import (
@@ -48,9 +48,9 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     groups, kinds = np.divmod(items.cells, n_strata * n_outputs)
     cells, n_bins = kinds, 1
     if sample.scores is not None and items.scores is not None:
-        binning = Binning.learn(sample.outputs, sample.scores.max(axis=1), n_outputs)
+        binning = Binning.learn(sample.outputs, row_maxima(sample.scores)[1], n_outputs)
         n_bins = binning.n_bins // n_outputs
-        cells = kinds * n_bins + binning(items.outputs, items.scores.max(axis=1)) % n_bins
+        cells = kinds * n_bins + binning(items.outputs, row_maxima(items.scores)[1]) % n_bins
     n_cells = n_strata * n_outputs * n_bins
     item_size = target.tally.item_size
     weights = (1 if items.weights is None else items.weights) / item_size[groups, 0]

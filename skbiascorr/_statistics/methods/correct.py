@@ -53,7 +53,7 @@ def correct(
     target = grouped.pooled(n_strata) if pooled else grouped
     if method == "probabilistic" and not target.has_scores:
         method = "misclassification"
-    if not target.has_scores:
+    if sample.scores is not None and not target.has_scores:
         sample = replace(sample, scores=None)
     if n_strata == 1 and sample.strata is not None:
         sample = replace(sample, strata=None)

@@ -78,12 +78,10 @@ class Inversion(Estimate):
     def errors(
         self, group_weights: Floats | None, class_weights: Floats | None, population: bool
     ) -> Linear:
-        if class_weights is None:
-            effects, each = self._effects, self._size_errors
-        else:
-            effects = self._design_effects(class_weights)
-            each = self._group_errors(effects)
-        return each if group_weights is None else self._contrast(group_weights, effects, each)
+        effects = self._effects if class_weights is None else self._design_effects(class_weights)
+        if group_weights is not None:
+            return self._contrast(group_weights, effects)
+        return self._size_errors if class_weights is None else self._group_errors(effects)
 
     def cell_errors(self, population: bool) -> Linear:
         """A cell is a size times a rate. Its error is one part that goes with the size's, by
@@ -198,10 +196,13 @@ class Inversion(Estimate):
 
         n_groups = len(self.sizes)
         errors = Linear(*by_blocks(of_block, self._blocks(n_groups), n_groups, axis=-2))
-        unit = self.item_size * on_target * (weights.max(axis=1) - weights.min(axis=1))
-        return errors._replace(unit=unit, slack=self._slack(weights))
+        return errors._replace(unit=self._unit(effects), slack=self._slack(weights))
 
-    def _contrast(self, group_weights: Floats, effects: DesignEffects, each: Linear) -> Linear:
+    def _unit(self, effects: DesignEffects) -> Floats:
+        weights = effects.class_weights
+        return self.item_size * effects.target * (weights.max(axis=1) - weights.min(axis=1))
+
+    def _contrast(self, group_weights: Floats, effects: DesignEffects) -> Linear:
         """A test item's noise enters once, summed over the groups, so most cancels in a change."""
         weights, squared = effects.class_weights, group_weights**2
         _, test_sizes, squares, units = self._exposure
@@ -228,6 +229,8 @@ class Inversion(Estimate):
         errors = sample_to_sample(weights, moments, exposure, target_effect, test_effect[None])
         approximate = target_effect * multiply(moments.variances, exposure.squares)
         approximate += test_effect * multiply(moments.variances, exposure.sizes**2 / test_sizes)
+        unit = self._unit(effects)
+        each = Linear.of(0 * unit, 0 * unit, unit=unit, slack=self._slack(weights))
         apart = each.weighted_sum(group_weights)
         return errors._replace(
             variance=errors.variance - approximate + from_target + from_test,
@@ -254,14 +257,23 @@ class Inversion(Estimate):
         return slack + by_blocks(of_block, self._blocks(len(self.sizes)), len(self.sizes), 1)[0]
 
     def item_probabilities(self, items: Items, rows: Indices) -> Floats:
-        groups = items.block_of_item[rows] // items.shape[1]
-        if isinstance(self.features, OneHot) or items.scores is None:
-            joint = self.decomposition[groups, :, items.outputs[rows]]
-        else:
-            # A class that is estimated at zero may still be there, so it keeps some weight.
-            doubt = (self.standard_errors + self.item_size) / 2
-            joint = items.scores[rows] * np.hypot(self.sizes, doubt)[groups]
-        return ratio(joint, joint.sum(axis=1, keepdims=True), 1 / joint.shape[1])
+        scores = None if isinstance(self.features, OneHot) else items.scores
+        if scores is None:
+            cells = self.decomposition
+        else:  # A class that is estimated at zero may still be there, so it keeps some weight.
+            weights = np.hypot(self.sizes, (self.standard_errors + self.item_size) / 2)
+        of_item, ones = items.block_of_item, np.ones((self.sizes.shape[1], 1))
+
+        def of_block(block: slice) -> tuple[Floats]:
+            own = rows[block]
+            groups = of_item[own] // items.shape[1]
+            if scores is None:
+                joint = cells[groups, :, items.outputs[own]]
+            else:
+                joint = weights.take(groups, axis=0) * scores[own]
+            return (ratio(joint, joint @ ones, 1 / len(ones)),)
+
+        return by_blocks(of_block, blocks(len(rows), len(ones)), len(rows))[0]
 
     def item_amounts(self, items: Items, rows: Indices) -> Floats:
         parts = []

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import expit, ndtri
 
 from ..arrays import Floats, Indices, ratio
+from ..threads import blocks, by_blocks
 
 _TYPICAL_LOG_ODDS = 1.5  # that a label is right: an accuracy of 82%
 _TYPICAL_SLOPE = 1.0
@@ -31,12 +32,18 @@ class ConfidenceScale:
     errors: Floats  # (outputs, classes): the shares of an output's wrong labels
 
     def __call__(self, outputs: Indices, scores: Floats) -> Floats:
-        right = expit(self.intercepts[outputs] + self.slope * self.normal(scores))
-        classed = np.flatnonzero(outputs < self.errors.shape[1])
-        probabilities = self.errors[outputs]
-        probabilities[classed] *= 1 - right[classed, None]
-        probabilities[classed, outputs[classed]] = right[classed]
-        return probabilities
+        n_classes = self.errors.shape[1]
+
+        def of_block(rows: slice) -> tuple[Floats]:
+            own = outputs[rows]
+            right = expit(self.intercepts.take(own) + self.slope * self.normal(scores[rows]))
+            probabilities = self.errors.take(own, axis=0)
+            probabilities *= np.where(own < n_classes, 1 - right, 1)[:, None]
+            classed = np.flatnonzero(own < n_classes)
+            probabilities[classed, own[classed]] = right[classed]
+            return (probabilities,)
+
+        return by_blocks(of_block, blocks(len(outputs), n_classes), len(outputs))[0]
 
     def normal(self, scores: Floats) -> Floats:
         """A missing score counts as the median."""

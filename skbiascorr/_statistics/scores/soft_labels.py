@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats
 from ..samples import LabelledSample
+from ..threads import add_up, blocks
 
 _MODEL_ITEMS = 500  # scores that fit are worth this many labelled items of each class
 _MOST_STANDARD_ERRORS = 3  # so that chance alone hardly ever lowers the trust
@@ -19,15 +20,24 @@ def trust_in_scores(sample: LabelledSample) -> Floats:
     are. It also falls where the labels contradict them, by level of probability.
     """
     assert sample.scores is not None
-    fitted = sample.scores * sample.mix
-    fitted /= fitted.sum(axis=1, keepdims=True)
+    scores, n_classes = sample.scores, sample.shape[0]
     weights = sample.mass * (sample.mass.sum() / (sample.mass @ sample.mass))  # in effective items
-    residuals = -fitted * weights[:, None]
-    residuals[np.arange(len(weights)), sample.classes] += weights
-    variances = fitted * (1 - fitted) * weights[:, None] ** 2
+    mix, n_cells = sample.mix[:, None], n_classes * (len(_LEVELS) + 1)
 
+    def tabulate(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals and their variances, by class and level of probability."""
+        fitted, own = scores[rows].T * mix, weights[rows]
+        fitted /= fitted.sum(axis=0)
+        levels = (fitted > _LEVELS[:, None, None]).view(np.uint8).sum(0, np.uint8)
+        cells = levels + np.arange(0, n_cells, len(_LEVELS) + 1)[:, None]
+        seen = np.bincount(cells[sample.classes[rows], np.arange(len(own))], own, n_cells)
+        due, cells = fitted * own, cells.ravel()
+        variances = np.bincount(cells, (due * (own - due)).ravel(), n_cells)
+        return seen - np.bincount(cells, due.ravel(), n_cells), variances
+
+    gaps, spreads = add_up(tabulate, blocks(*scores.shape))
     trust = _MODEL_ITEMS / (_MODEL_ITEMS + sample.kish_sizes)
-    trust /= 1 + _misfit(np.searchsorted(_LEVELS, fitted), residuals, variances)
+    trust /= 1 + _misfit(gaps, spreads, n_classes)
     return trust * _restraint(sample, trust)
 
 
@@ -39,16 +49,14 @@ def _restraint(sample: LabelledSample, trust: Floats) -> float:
     assert sample.scores is not None
     means = sample.labelled_shares @ sample.scores
     gap = np.linalg.norm(trust[:, None] * (sample.implied_shares() @ sample.scores - means))
-    squares = ((sample.scores - means[sample.classes]) ** 2).sum(axis=1)
+    residuals = sample.scores.T - means.T.take(sample.classes, axis=1)
+    squares = np.einsum("ci,ci->i", residuals, residuals)
     most = _MOST_STANDARD_ERRORS * np.sqrt(sample.leverage**2 @ squares)
     return 1.0 if gap <= most else float(most / gap)
 
 
-def _misfit(bins: Indices, residuals: Floats, variances: Floats) -> float:
+def _misfit(gaps: Floats, spreads: Floats, n_classes: int) -> float:
     """How far a chi-square over classes and bins exceeds its mean plus one standard deviation."""
-    n_classes = residuals.shape[1]
-    cells = (bins * n_classes + np.arange(n_classes)).ravel()
-    gaps, spreads = np.bincount(cells, residuals.ravel()), np.bincount(cells, variances.ravel())
     # An item's residuals sum to zero over the classes.
     precisions = (1 - 1 / n_classes) / (spreads + _SPARSE_VARIANCE)
     chi_square, freedom = precisions @ gaps**2, precisions @ spreads
