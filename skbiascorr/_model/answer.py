@@ -11,6 +11,7 @@ from .._statistics.chances.weights import weigh_test_set
 from .._statistics.methods.correct import Settings, correct
 from .._statistics.samples import LabelledSample
 from .._statistics.target import Target
+from .._statistics.threads import is_for_threads, taking_threads
 from .new_classes import with_classes
 from .output_encoder import OutputEncoder
 from .target import Classified, assemble
@@ -57,9 +58,12 @@ def answer(
         )
     if not (target.audited or (settings.method == "probabilistic" and target.has_scores)):
         _check_outputs(encoder.outputs, sample, target)
-    if settings.samples_target and not target.audited:
-        sample = weigh_test_set(sample, target)
-    estimate = correct(sample, target, settings)
+    # A Dask target is classified anew at each pass, and its classifier keeps its own threads.
+    n_rows = len(target.folds[0].outputs) if target.folds and target.has_scores else 0
+    with taking_threads(is_for_threads(n_rows, len(encoder.classes))):
+        if settings.samples_target and not target.audited:
+            sample = weigh_test_set(sample, target)
+        estimate = correct(sample, target, settings)
     if settings.method == "probabilistic" and encoder.columns is not None and not target.audited:
         is_unscored = positions(encoder.classes, encoder.columns) < 0
         estimate.confounded = estimate.confounded | is_unscored

@@ -19,6 +19,7 @@ from .._statistics.samples import LabelledSample
 from .._statistics.scores.confidence import learn_scale, typical_scale
 from .._statistics.scores.recalibration import fit_recalibration
 from .._statistics.scores.soft_labels import trust_in_scores
+from .._statistics.threads import is_for_threads, taking_threads
 from .output_encoder import OutputEncoder
 
 Learnt = tuple[OutputEncoder, LabelledSample]
@@ -69,7 +70,8 @@ def learn_confidence(
     scale = learn_scale(typical_scale(scores, whole.shape), true, predicted, scores)
     encoder, sample, kept = _with_sampling(replace(encoder, scale=scale), true, predicted, sampling)
     values = scale(predicted[kept], scores[kept])
-    return _with_scores(encoder, sample, values, row_maxima(values)[1], settings)
+    with taking_threads(is_for_threads(*values.shape)):
+        return _with_scores(encoder, sample, values, row_maxima(values)[1], settings)
 
 
 def learn_probabilities(
@@ -106,7 +108,8 @@ def learn_probabilities(
     encoder, sample, kept = _with_sampling(
         encoder, positions(true_levels, classes)[true], codes, sampling
     )
-    return _with_scores(encoder, sample, values[kept], confidence[kept], settings)
+    with taking_threads(is_for_threads(*values.shape)):
+        return _with_scores(encoder, sample, values[kept], confidence[kept], settings)
 
 
 def _with_scores(
@@ -118,7 +121,8 @@ def _with_scores(
         sample = replace(sample, scores=encoder.scores(values, "raw"))
     elif method in ("probabilistic", "reclassification"):
         encoder = _recalibrated(encoder, sample, values, to_test_mix=method == "reclassification")
-        sample = replace(sample, scores=encoder.scores(values, "recalibrated"))
+        # In this order, sums over the classes are fast.
+        sample = replace(sample, scores=np.asfortranarray(encoder.scores(values, "recalibrated")))
     if method != "reclassification":
         binning = Binning.learn(sample.outputs, top, len(encoder.outputs))
         encoder = replace(encoder, binning=binning)

@@ -20,7 +20,6 @@ from .._statistics.intervals.request import Request
 from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
 from .._statistics.methods.shrinkage import shrinkage_weights
-from .._statistics.threads import by_blocks
 from .formatting import Table, tidy_frame
 from .performance import metric_frame, metric_limits, metric_values
 from .printed import Printed
@@ -47,11 +46,12 @@ def _in_parts(answer: Answer) -> Answer:
         if result._groups is None:
             return answer(result._part(positions), **options)
 
-        def of_part(groups: slice) -> tuple[Any]:
-            return (answer(result._part(positions[groups]), **options),)
-
-        parts = [slice(start, start + length) for start in range(0, len(positions), length)]
-        return by_blocks(of_part, parts, len(positions), threads=False)[0]
+        answers = None
+        for start in range(0, len(positions), length):
+            own = answer(result._part(positions[start : start + length]), **options)
+            answers = np.empty((len(positions), *own.shape[1:])) if answers is None else answers
+            answers[start : start + length] = own
+        return answers
 
     return cast(Answer, joined)
 

@@ -321,15 +321,14 @@ def sum_posteriors(items: Items, class_weights: Floats) -> tuple[Floats, Floats]
     """
     assert items.scores is not None
     by_block = class_weights.reshape(items.n_blocks, items.scores.shape[1])
-    if items.blocks is None:
-        evidence = items.scores @ by_block[0]
-    else:
-        scores, of_item, columns = items.scores, items.blocks, np.ascontiguousarray(by_block.T)
+    scores, of_item = items.scores, items.blocks
 
-        def of_rows(rows: slice) -> tuple[Floats]:
-            return (np.einsum("ci,ci->i", scores[rows].T, columns.take(of_item[rows], axis=1)),)
+    def of_rows(rows: slice) -> tuple[Floats]:
+        if of_item is None:
+            return (scores[rows] @ by_block[0],)
+        return (np.einsum("ic,ic->i", scores[rows], by_block.take(of_item[rows], axis=0)),)
 
-        (evidence,) = by_blocks(of_rows, blocks(*scores.shape), len(scores))
+    (evidence,) = by_blocks(of_rows, blocks(*scores.shape), len(scores))
     if items.weights is None:
         sums = class_weights * items.block_sums(items.scores, 1 / evidence)
         return sums, sums

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from .threads import blocks, by_blocks
+from .threads import add_up, blocks, by_blocks
 
 Floats = NDArray[np.floating]
 Indices = NDArray[np.integer]
@@ -15,9 +15,8 @@ Flags = NDArray[np.bool_]
 
 DIGITS = 6  # beyond these, a fraction of an item is floating-point noise
 _CELLS_PER_BATCH = 2**20
-_LONG_COLUMN = 2**10
 _FEWEST_ROWS = 256
-_GRID_STEPS = 2**14
+_FEWEST_ON_GRID, _MOST_STEPS = 2**14, 2**18
 
 
 def multiply(matrices: Floats, vectors: Floats) -> Floats:
@@ -98,13 +97,15 @@ def count_below(points: Floats, values: Floats, side: Literal["left", "right"] =
 
     A grid answers for the values that share their step of it with no point, which is most of them.
     """
-    if values.size < 4 * _GRID_STEPS or not points[-1] > 0:
+    if values.size < _FEWEST_ON_GRID or not points[-1] > 0:
         return np.searchsorted(points, values, side)
 
-    def steps_of(own: Floats) -> Indices:
-        return (own * (_GRID_STEPS / points[-1])).clip(0, _GRID_STEPS).astype(np.intp)
+    n_steps = min(values.size // 4, _MOST_STEPS)
 
-    in_step = np.bincount(steps_of(points), minlength=_GRID_STEPS + 1)
+    def steps_of(own: Floats) -> Indices:
+        return (own * (n_steps / points[-1])).clip(0, n_steps).astype(np.intp)
+
+    in_step = np.bincount(steps_of(points), minlength=n_steps + 1)
     below, flat = np.where(in_step > 0, -1, in_step.cumsum()), values.ravel()
 
     def of_block(block: slice) -> tuple[Indices]:
@@ -118,14 +119,11 @@ def count_below(points: Floats, values: Floats, side: Literal["left", "right"] =
 
 def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | None) -> Floats:
     """Add up weighted rows by their index, or all together where there is no index."""
-    if index is not None and rows.strides[0] == rows.itemsize and len(rows) > _LONG_COLUMN:
-        # A sparse product would first copy columns into rows.
-        columns = (column if weights is None else column * weights for column in rows.T)
-        return np.column_stack([np.bincount(index, column, length) for column in columns])
     if weights is None:
         weights = np.ones(len(rows))
     if index is None:
-        return (weights @ rows)[None]
+        parts = blocks(len(rows), rows.shape[1] // 4)
+        return add_up(lambda own: (weights[own] @ rows[own],), parts)[0][None]
     return sparse.csc_array((weights, index, np.arange(len(rows) + 1)), (length, len(rows))) @ rows
 
 

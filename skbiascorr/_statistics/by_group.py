@@ -23,6 +23,13 @@ class ByGroup:
         self._compute, self._groups, self._cells = compute, np.arange(n_groups), cells
         self._kept: Sequence[Floats] | None = None
 
+    @classmethod
+    def of(cls, terms: Sequence[Floats]) -> "ByGroup":
+        """Arrays that are at hand already."""
+        stored = cls(tuple, len(terms[0]), 0)
+        stored._kept = terms
+        return stored
+
     def __getitem__(self, groups: slice | Indices) -> Sequence[Floats]:
         if self._kept is None:
             if len(self._groups) * self._cells > MOST_KEPT:

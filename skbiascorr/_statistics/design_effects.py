@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .amounts import Features
-from .arrays import Floats, Indices, batches, multiply, of_groups, ratio, renumber, sum_by
+from .arrays import Floats, Indices, batches, in_use, multiply, of_groups, ratio, renumber, sum_by
 from .samples import LabelledSample
 from .target import Items, Target
 
@@ -175,7 +175,7 @@ class DesignEffects:
     def contrast(self, group_weights: Floats, sizes: Floats) -> tuple[Floats, Floats]:
         """The test set's variance in `group_weights @ sizes`, and its clusters' effect on that."""
         sample = self.features.sample
-        used = np.flatnonzero(group_weights)
+        used = in_use(group_weights)
         shifts = group_weights[used, None] * sizes[used]
         moves = self.features.summed_residuals(self.coefficients, used, shifts)
         reach = np.abs(shifts.sum(axis=0))[sample.classes, None] + _TINY

@@ -46,9 +46,9 @@ class Items:
         """Each item's place in a flat array of `shape`."""
         return self.block_of_item * np.intp(self.shape[2]) + self.outputs
 
-    def select(self, rows: slice | Indices) -> "Items":
+    def select(self, rows: Indices) -> "Items":
         columns: dict[str, Any] = {
-            name: c[rows] for name, c in vars(self).items() if isinstance(c, np.ndarray)
+            name: c.take(rows, 0) for name, c in vars(self).items() if isinstance(c, np.ndarray)
         }
         return replace(self, **columns)
 
@@ -116,6 +116,8 @@ class Tally(NamedTuple):
     @classmethod
     def of_counts(cls, counts: Floats, item_size: float) -> "Tally":
         nothing = counts[..., :0]
+        if item_size == 1:
+            return cls(counts, counts, counts, nothing, nothing)
         return cls(counts * item_size, counts, counts * item_size**2, nothing, nothing)
 
     @property
@@ -189,7 +191,8 @@ class Target:
 
     @cached_property
     def output_counts(self) -> Floats:
-        return self.tally.counts.sum(axis=1)
+        counts = self.tally.counts
+        return counts[:, 0] if counts.shape[1] == 1 else counts.sum(axis=1)
 
     @property
     def has_scores(self) -> bool:

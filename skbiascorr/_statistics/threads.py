@@ -1,9 +1,11 @@
 """Run a large pass in blocks that stay in the processor's cache, on several threads."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, reduce
-from threading import Lock
+from threading import Lock, local
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,13 +14,19 @@ from threadpoolctl import ThreadpoolController
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-
 _CELLS_PER_BLOCK = 2**16
-_FEWEST_PARTS = 8  # fewer do not repay the threads' start
+_FEWEST_PARTS = 4  # fewer do not repay the threads' start
 _MOST_THREADS = 4  # the Python between numpy's calls runs on one at a time
+_MOST_CLASSES = 200  # with more, the time goes to large matrix products, which BLAS shares out
 
-# BLAS has one limit for the process, so only one pass at a time may lower it.
-_threads_in_use = Lock()
+_blas_limit = Lock()  # it is the whole process's, so only one thread at a time may lower it
+
+
+class _Taken(local):
+    n_threads = 1
+
+
+_taken = _Taken()
 
 
 def blocks(n_rows: int, cells_per_row: int, fewest_rows: int = 1) -> list[slice]:
@@ -27,55 +35,91 @@ def blocks(n_rows: int, cells_per_row: int, fewest_rows: int = 1) -> list[slice]
     return [slice(start, start + length) for start in range(0, max(n_rows, 1), length)]
 
 
-def map_in_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
-    """On the threads that BLAS would use, so that OMP_NUM_THREADS and joblib's limits hold."""
+def is_for_threads(n_rows: int, n_classes: int) -> bool:
+    return n_classes <= _MOST_CLASSES and n_rows * n_classes >= _FEWEST_PARTS * _CELLS_PER_BLOCK
 
-    def run(own: Sequence[Part]) -> list[Result]:
-        return [function(part) for part in own]
 
-    if len(parts) < _FEWEST_PARTS or not _threads_in_use.acquire(blocking=False):
-        return run(parts)
+@contextmanager
+def taking_threads(is_wanted: bool) -> Iterator[None]:
+    """Use the threads that BLAS would, so that OMP_NUM_THREADS and joblib's limits hold.
+
+    BLAS's own keep a core busy long after a product, so a run of passes takes them just once.
+    """
+    if not (is_wanted and _blas_limit.acquire(blocking=False)):
+        yield
+        return
     try:
         limits = [library.num_threads for library in _blas().lib_controllers]
-        length = -(-len(parts) // min([_MOST_THREADS, *limits]))
-        first, *others = (parts[start : start + length] for start in range(0, len(parts), length))
-        with _blas().limit(limits=1), ThreadPoolExecutor(_MOST_THREADS) as pool:
-            later = pool.map(run, others)
-            return [result for results in (run(first), *later) for result in results]
+        _taken.n_threads = min(_MOST_THREADS, os.cpu_count() or 1, *limits)
+        with _blas().limit(limits=1):
+            yield
     finally:
-        _threads_in_use.release()
+        _taken.n_threads = 1
+        _blas_limit.release()
+
+
+def map_in_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    if len(parts) >= _FEWEST_PARTS:
+        with taking_threads(True):
+            if _taken.n_threads > 1:
+                return _share_out(function, parts)
+    return [function(part) for part in parts]
 
 
 def add_up(summarise: Callable[[Part], tuple[Any, ...]], parts: Sequence[Part]) -> tuple[Any, ...]:
     """Add up the parts' summaries, term by term."""
+    if len(parts) == 1:
+        return summarise(parts[0])
     return reduce(lambda a, b: tuple(map(np.add, a, b)), map_in_threads(summarise, parts))
 
 
 def by_blocks(
-    function: Callable[[slice], Sequence[Any]],
-    parts: Sequence[slice],
-    n_rows: int,
-    axis: int = 0,
-    threads: bool = True,
+    function: Callable[[slice], Sequence[Any]], parts: Sequence[slice], n_rows: int, axis: int = 0
 ) -> Sequence[Any]:
     """Join the blocks' arrays along the axis of their rows, holding each block's only briefly."""
-    first = function(parts[0])
     if len(parts) == 1:
-        return first
-    joined = []
-    for term in first:
-        shape = list(term.shape)
-        shape[axis] = n_rows
-        joined.append(np.empty(shape, term.dtype))
+        return function(parts[0])
 
     def fill(rows: slice, terms: Sequence[Any]) -> None:
         for whole, term in zip(joined, terms, strict=True):
             whole.swapaxes(0, axis)[rows] = term.swapaxes(0, axis)
 
-    fill(parts[0], first)
-    del first
-    list((map_in_threads if threads else map)(lambda rows: fill(rows, function(rows)), parts[1:]))
+    with taking_threads(len(parts) > _FEWEST_PARTS):
+        first = function(parts[0])  # alone, so that whatever it caches is worked out once
+        joined = [np.empty(_with_length(term.shape, axis, n_rows), term.dtype) for term in first]
+        fill(parts[0], first)
+        map_in_threads(lambda rows: fill(rows, function(rows)), parts[1:])
     return joined
+
+
+def _with_length(shape: tuple[int, ...], axis: int, length: int) -> list[int]:
+    lengths = list(shape)
+    lengths[axis] = length
+    return lengths
+
+
+def _share_out(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """Each thread takes the next part, and this one works too, in case no other core is free."""
+    results: list[Any] = [None] * len(parts)
+    waiting = iter(range(len(parts)))
+
+    def work() -> None:
+        try:
+            for position in waiting:
+                results[position] = function(parts[position])
+        finally:
+            list(waiting)  # so that an error or an interrupt stops the others
+
+    n_threads, _taken.n_threads = _taken.n_threads, 1  # a pass within a part gets no more
+    try:
+        with ThreadPoolExecutor(n_threads - 1) as pool:
+            others = [pool.submit(work) for _ in range(n_threads - 1)]
+            work()
+    finally:
+        _taken.n_threads = n_threads
+    for other in others:
+        other.result()
+    return results
 
 
 @cache

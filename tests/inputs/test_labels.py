@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
-from skbiascorr import ErrorModel
+from skbiascorr import ErrorModel, quantify_audited
 
 TRUE = np.repeat([0, 1], 10)
 PREDICTED = np.repeat([0, 1, 0, 1], [8, 2, 1, 9])
@@ -173,3 +173,14 @@ def test_a_class_without_test_items_gets_both_remedies():
 def test_unusable_test_sets_are_explained(y_true, y_pred, labels, message):
     with pytest.raises(ValueError, match=message):
         ErrorModel.from_predictions(y_true, y_pred, labels=labels)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("names", [(0, 1), (-3, 2**24), (2**24 - 1, 2**24), (0.5, 1)])
+def test_nan_among_numbers_marks_the_items_that_have_no_label(names, dtype):
+    outputs = np.repeat(names, [60, 40]).astype(dtype)
+    audit = np.where(np.arange(100) % 4, np.nan, np.roll(outputs, 8)).astype(dtype)
+    expected = quantify_audited(outputs.tolist(), [None if x != x else x for x in audit.tolist()])
+    found = quantify_audited(outputs, audit)
+    assert found.classes.tolist() == list(names)
+    assert_allclose(found.error_decomposition, expected.error_decomposition)

@@ -7,7 +7,13 @@ from scipy.optimize import brentq
 from scipy.special import ndtri, xlogy
 from scipy.stats import binomtest
 
-from skbiascorr._statistics.limits import Linear, add_independent, binomial, skew_slope
+from skbiascorr._statistics.limits import (
+    Linear,
+    add_independent,
+    binomial,
+    skew_slope,
+    wilson_limits,
+)
 
 Z = ndtri(0.975)
 
@@ -87,3 +93,9 @@ def test_equal_binomials_add_up_to_one_with_all_their_trials():
 def test_a_limit_reaches_zero_at_the_level_of_the_pvalue():
     one = linear(9, 4, slope=0.7, curvature=0.02, unit=1.0, unseen=0.5)
     assert one.limits(-ndtri(one.pvalues() / 2))[0] == pytest.approx(0, abs=1e-8)
+
+
+@pytest.mark.parametrize(("count", "trials"), [(0, 7), (3, 7), (7, 7), (1, 100_000)])
+def test_wilsons_limits_are_scipys(count, trials):
+    expected = binomtest(count, trials).proportion_ci(method="wilson")
+    assert_allclose(wilson_limits(np.array(count / trials), Z**2 / trials), expected, atol=1e-15)

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Flags, Floats, Indices, in_use, members, of_groups, ratio, sum_by
 from ..by_group import ByGroup
 from ..threads import add_up, blocks, by_blocks
-from .mixed_model import ModelledGroups, TypicalGroups
+from .mixed_model import Effects, ModelledGroups, TypicalGroups
 from .rows import Fitted, GroupSums, Rows, fit_rows, sum_groups, sum_outer
 
 # The model's quirks are independent between classes, but those of neighbouring grades go together.
@@ -31,6 +31,18 @@ class Spread(NamedTuple):
         return np.maximum(own, 0) + np.vecdot(shared, shared)
 
 
+class ModelledTarget(NamedTuple):
+    sums: ByGroup  # as `sum_target` gives them
+    noise_effect: Floats  # of the target's clusters, (groups or 1, 1, 1)
+    groups: ModelledGroups | TypicalGroups
+
+    def terms(self, groups: Indices) -> tuple[Floats, Floats, Effects]:
+        """The sizes' noise, their derivatives by the coefficients, and the error in those."""
+        sums = GroupSums(*self.sums[groups][:3])
+        noise = sums.noise * of_groups(self.noise_effect, groups)
+        return noise, sums.information[:, :-1], self.groups.effects(groups)
+
+
 class OwnLabels(NamedTuple):
     """The labels of the target's groups, with the weight of the target that each stands for."""
 
@@ -45,35 +57,25 @@ class GroupSizes(NamedTuple):
     spreads: ByGroup
 
     @classmethod
-    def borrowing(
-        cls, sums: GroupSums, noise_effect: Floats, groups: ModelledGroups | TypicalGroups
-    ) -> "GroupSizes":
-        """`noise_effect` is that of the target's clusters, (groups or 1, 1, 1)."""
-        n_groups, n_classes = sums.sizes.shape
-        spread = partial(_borrowing_spread, sums, noise_effect, groups)
-        return cls(sums.sizes, np.zeros(n_groups), ByGroup(spread, n_groups, _cells(n_classes)))
+    def borrowing(cls, sizes: Floats, target: ModelledTarget) -> "GroupSizes":
+        spreads = ByGroup(partial(_borrowing_spread, target), len(sizes), _cells(sizes.shape[1]))
+        return cls(sizes, np.zeros(len(sizes)), spreads)
 
     @classmethod
-    def direct(
-        cls,
-        sums: GroupSums,
-        noise_effect: Floats,
-        groups: ModelledGroups | TypicalGroups,
-        labels: OwnLabels,
-    ) -> "GroupSizes":
+    def direct(cls, sizes: Floats, target: ModelledTarget, labels: OwnLabels) -> "GroupSizes":
         """A survey's regression estimator.
 
         Borrowing would flatten a real difference between groups, so contrasts add back the
         weighted residuals of each group's own labels.
         """
-        (n_groups, n_classes), rows = sums.sizes.shape, labels.rows
+        (n_groups, n_classes), rows = sizes.shape, labels.rows
         assert rows.squares is not None
         heaviest = np.zeros(n_groups)
         np.maximum.at(heaviest, rows.groups, ratio(rows.squares, rows.counts))
         fitted = fit_rows(rows, labels.fitted.coefficients())
         residuals = _residuals(labels.classes, fitted)
-        sizes = sums.sizes + sum_by(rows.groups, n_groups, residuals, rows.counts)
-        spread = partial(_direct_spread, sums, noise_effect, groups, labels, fitted, heaviest > 0)
+        sizes = sizes + sum_by(rows.groups, n_groups, residuals, rows.counts)
+        spread = partial(_direct_spread, target, labels, fitted, heaviest > 0)
         return cls(sizes, heaviest, ByGroup(spread, n_groups, _cells(n_classes)))
 
     def part(self, groups: Indices) -> "GroupSizes":
@@ -119,14 +121,8 @@ def _cells(n_classes: int) -> int:
     return 2 * (n_classes + 1) ** 2
 
 
-def _borrowing_spread(
-    sums: GroupSums,
-    noise_effect: Floats,
-    modelled: ModelledGroups | TypicalGroups,
-    groups: Indices,
-) -> Spread:
-    effects, derivatives = modelled.effects(groups), sums.information[groups, :-1]
-    noise = sums.noise(groups) * of_groups(noise_effect, groups)
+def _borrowing_spread(target: ModelledTarget, groups: Indices) -> Spread:
+    noise, derivatives, effects = target.terms(groups)
     return Spread(
         noise + _carried(effects.covariance, derivatives),
         _carried(effects.unresolved, derivatives),
@@ -135,30 +131,22 @@ def _borrowing_spread(
 
 
 def _direct_spread(
-    sums: GroupSums,
-    noise_effect: Floats,
-    modelled: ModelledGroups | TypicalGroups,
-    labels: OwnLabels,
-    fitted: Fitted,
-    is_labelled: Flags,
-    groups: Indices,
+    target: ModelledTarget, labels: OwnLabels, fitted: Fitted, is_labelled: Flags, groups: Indices
 ) -> Spread:
+    noise, of_target, effects = target.terms(groups)
     chosen, places = members(labels.rows.groups, groups, len(is_labelled))
     rows = labels.rows.select(chosen)._replace(groups=places)
     fitted = Fitted(*(term[chosen] for term in fitted))
     expanded = sum_groups(rows, fitted, len(groups))
 
     # The model's variance is steady with few labels, and the residuals' holds if it is wrong.
-    by_model, residuals = expanded.noise(slice(None)), _residuals(labels.classes[chosen], fitted)
+    by_model, residuals = expanded.noise, _residuals(labels.classes[chosen], fitted)
     assert rows.squares is not None
-    covariance = (
-        by_model + sum_outer(places, residuals, rows.squares, np.empty_like(by_model))
-    ) / 2
-    covariance += sums.noise(groups) * of_groups(noise_effect, groups)
+    by_residuals = sum_outer(places, residuals, rows.squares, np.empty_like(by_model))
+    covariance = noise + (by_model + by_residuals) / 2
 
     # An error in the coefficients cancels as far as the labels resemble the other items.
-    effects, own = modelled.effects(groups), labels.fitted.effects(groups)
-    of_target, of_labels = sums.information[groups, :-1], expanded.information[:, :-1]
+    own, of_labels = labels.fitted.effects(groups), expanded.information[:, :-1]
     covariance += is_labelled[groups, None, None] * _carried(effects.context_error, of_target)
     remaining = of_target - of_labels
     return Spread(

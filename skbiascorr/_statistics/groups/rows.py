@@ -39,11 +39,10 @@ class GroupSums(NamedTuple):
     information: Floats  # (groups, classes + 1, classes + 1), on the group's coefficients
     weighted_noise: Floats  # (groups, classes, classes), or empty where the rows have no `squares`
 
-    def noise(self, groups: slice | Indices) -> Floats:
+    @property
+    def noise(self) -> Floats:
         """The multinomial covariance of the sizes."""
-        if self.weighted_noise.size:
-            return self.weighted_noise[groups]
-        return self.information[groups, :-1, :-1]
+        return self.weighted_noise if self.weighted_noise.size else self.information[:, :-1, :-1]
 
 
 def fit_rows(rows: Rows, coefficients: Floats) -> Fitted:

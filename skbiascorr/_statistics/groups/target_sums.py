@@ -1,25 +1,24 @@
 """Add up the mixed model's probabilities over a target's items that have no label."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats, batches, sum_by
+from ..arrays import Floats, Indices, sum_by
+from ..by_group import ByGroup
 from ..target import Items, Sums, Target
-from ..threads import by_blocks
+from ..threads import blocks, map_in_threads
 from .reference import Reference
-from .rows import Fitted, GroupSums, Rows, fit_rows, sum_groups
+from .rows import Fitted, Rows, fit_rows, sum_groups
+
+_BLOCKS_HELD = 64  # before their sums are added up
 
 
-def sum_target(
-    target: Target, reference: Reference, coefficients: Floats
-) -> tuple[GroupSums, Floats]:
-    """Also the cells, (groups, strata, outputs, classes)."""
+def sum_target(target: Target, reference: Reference, coefficients: Floats) -> ByGroup:
+    """The terms of `GroupSums`, and then the cells, (groups, strata, outputs, classes)."""
     if target.has_scores:
-        *sums, cells = target.add_up(partial(_sum_items, reference, coefficients))
-        return GroupSums(*sums), cells
-
-    # Labels need no pass over the items: each cell of the tally is a row.
+        return ByGroup.of(target.add_up(partial(_sum_items, reference, coefficients)))
     counts, squares = target.tally.counts, target.tally.squares
     if target.audited:
         (items,) = target.folds
@@ -27,20 +26,9 @@ def sum_target(
         counts, squares = (
             items.histogram(items.outputs, items.shape[2], weights**k) for k in (1, 2)
         )
-    is_weighted = not np.array_equal(counts, squares)
-
-    def of_block(groups: slice) -> Sums:
-        own = counts[groups]
-        cells = np.flatnonzero(own)
-        blocks, outputs = np.divmod(cells, own.shape[2])
-        table = Items((len(own), own.shape[1], own.shape[2]), outputs, blocks=blocks)
-        rows, fitted = fit_items(reference, coefficients[groups], table)
-        own_squares = squares[groups].take(cells) if is_weighted else None
-        return _sums(table, rows._replace(counts=own.take(cells), squares=own_squares), fitted)
-
-    parts = list(batches(len(counts), reference.table.size))
-    *sums, cells = by_blocks(of_block, parts, len(counts))
-    return GroupSums(*sums), cells
+    weighted = None if np.array_equal(counts, squares) else squares
+    sums = partial(_sum_table, reference, coefficients, counts, weighted)
+    return ByGroup(sums, len(counts), reference.table.size)
 
 
 def fit_items(reference: Reference, coefficients: Floats, items: Items) -> tuple[Rows, Fitted]:
@@ -70,8 +58,46 @@ def known_cells(target: Target, n_classes: int) -> Floats:
     return np.bincount(cells, weights, np.prod(shape)).reshape(shape).astype(float, copy=False)
 
 
+def _sum_table(
+    reference: Reference,
+    coefficients: Floats,
+    counts: Floats,
+    squares: Floats | None,
+    groups: Indices,
+) -> Sums:
+    """Labels need no pass over the items: each cell of the tally is a row."""
+    counts = counts[groups]
+    cells = np.flatnonzero(counts)
+    owners, outputs = np.divmod(cells, counts.shape[2])
+    table = Items((len(groups), counts.shape[1], counts.shape[2]), outputs, blocks=owners)
+    rows, fitted = fit_items(reference, coefficients[groups], table)
+    squares = None if squares is None else squares[groups].take(cells)
+    return _sums(table, rows._replace(counts=counts.take(cells), squares=squares), fitted)
+
+
 def _sum_items(reference: Reference, coefficients: Floats, items: Items) -> Sums:
-    return _sums(items, *fit_items(reference, coefficients, items))
+    """In order of their groups, a block of items adds to just a few of the sums."""
+    (n_groups, n_strata, n_outputs), of_item = items.shape, items.block_of_item
+    order = np.argsort(of_item.astype(np.min_scalar_type(items.n_blocks)), kind="stable")
+
+    def of_block(rows: slice) -> tuple[slice, Sums]:
+        own = items.select(order[rows])
+        first, last = own.block_of_item[[0, -1]] // n_strata if len(own.outputs) else (0, 0)
+        shape = int(last - first) + 1, n_strata, n_outputs
+        own = replace(own, shape=shape, blocks=own.block_of_item - first * n_strata)
+        groups = slice(first, last + 1)
+        return groups, _sums(own, *fit_items(reference, coefficients[groups], own))
+
+    # Small groups have more sums than items.
+    cells = coefficients.shape[1] + coefficients.shape[1] ** 2 * n_groups // max(len(order), 1)
+    parts = blocks(len(order), cells)
+    totals: list[Floats] = []
+    for start in range(0, len(parts), _BLOCKS_HELD):
+        for groups, sums in map_in_threads(of_block, parts[start : start + _BLOCKS_HELD]):
+            totals = totals or [np.zeros((n_groups, *own.shape[1:])) for own in sums]
+            for total, own in zip(totals, sums, strict=True):
+                total[groups] += own
+    return tuple(totals)
 
 
 def _sums(items: Items, rows: Rows, fitted: Fitted) -> Sums:

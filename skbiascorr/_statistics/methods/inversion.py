@@ -44,10 +44,16 @@ class Inversion(Estimate):
 
         # Nothing is known of an output that the test set lacks, so its class keeps those items.
         self._unseen = ~features.rates_of(slice(1))[0].any(axis=0)
-        self.sums = sums * ~self._unseen
-        self._kept = (sums - self.sums)[:, : self.sample.shape[0]]
-        sizes, unconstrained, self.inverse, confounded = features.solve(self.sums, self.item_size)
-        self.sizes, self.unconstrained = sizes + self._kept, unconstrained + self._kept
+        self.sums = sums * ~self._unseen if (has_unseen := self._unseen.any()) else sums
+        solution = features.solve(self.sums, self.item_size)
+        self.sizes, self.unconstrained, self.inverse, confounded = solution
+        self._kept: Floats = np.zeros((1, self.sample.shape[0]))
+        if has_unseen:
+            self._kept = (sums - self.sums)[:, : self.sample.shape[0]]
+            self.sizes, self.unconstrained = (
+                self.sizes + self._kept,
+                self.unconstrained + self._kept,
+            )
         self.confounded = np.logical_or.reduce(confounded)
         self._is_blind = bool(np.count_nonzero(self.confounded))
 
@@ -270,7 +276,7 @@ class Inversion(Estimate):
             if scores is None:
                 joint = cells[groups, :, items.outputs[own]]
             else:
-                joint = weights.take(groups, axis=0) * scores[own]
+                joint = weights.take(groups, axis=0) * scores.take(own, axis=0)
             return (ratio(joint, joint @ ones, 1 / len(ones)),)
 
         return by_blocks(of_block, blocks(len(rows), len(ones)), len(rows))[0]
@@ -292,12 +298,16 @@ class Inversion(Estimate):
         return sum_clusters_of(sample, moves.mT)
 
     def misfit(self, exact: bool) -> Misfit | None:
-        if self._drift is None:
-            return None
-        return self._drift.misfit if exact else self._drift.bound
+        if exact not in self._misfits:
+            test = self._drift_test()
+            self._misfits[exact] = None if test is None else test.misfit if exact else test.bound
+        return self._misfits[exact]
 
     @cached_property
-    def _drift(self) -> DriftTest | None:
+    def _misfits(self) -> dict[bool, Misfit | None]:
+        return {}
+
+    def _drift_test(self) -> DriftTest | None:
         sample, tally = self.sample, self.target.tally
         rank = sample.shape[0]
         if sample.bins is not None and tally.bins.shape[2]:

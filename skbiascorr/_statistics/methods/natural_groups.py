@@ -9,13 +9,14 @@ from ..arrays import Floats, Indices, multiply, ratio, rescale, sum_by
 from ..decomposition import close_gaps
 from ..design_effects import Clustering, split_effects
 from ..drift import TYPICAL_CORRELATION
-from ..groups.group_sizes import GroupSizes, OwnLabels
+from ..groups.group_sizes import GroupSizes, ModelledTarget, OwnLabels
 from ..groups.mixed_model import ModelledGroups, TypicalGroups
 from ..groups.reference import Reference
 from ..groups.rows import Rows
 from ..groups.target_sums import fit_items, known_cells, sum_target
 from ..limits import Linear
 from ..target import Items, Sums, Target
+from ..threads import blocks, by_blocks
 from .estimate import Estimate, are_graded
 
 # The share of a size's variance that follows `size * (total - size)` as Wilson's does; the rest is
@@ -34,7 +35,7 @@ class NaturalGroups(Estimate):
 
     is_posterior = True
     _by_group = (
-        *("_coefficients", "_fitted", "_known", "_known_sizes", "_model", "_direct"),
+        *("_coefficients", "_sums", "_known", "_known_sizes", "_model", "_direct"),
         *("_moved_by", "_on_sizes", "_open_sizes", "_open_total", "_unit"),
     )
 
@@ -52,26 +53,40 @@ class NaturalGroups(Estimate):
         self.confounded = np.zeros(len(class_labels), bool)
         self._class_labels, self._reference = class_labels, reference
         self._coefficients, n_classes = modelled.coefficients(), len(class_labels)
-        sums, cells = sum_target(target, reference, self._coefficients)
-        self._fitted, self._known = cells, known_cells(target, n_classes)
+        self._sums = sum_target(target, reference, self._coefficients)
+        self._known = known_cells(target, n_classes)
 
-        shares = ratio(cells, cells.sum(axis=3, keepdims=True)) if target.clustered else cells
+        def margins(groups: slice) -> tuple[Floats, Floats]:
+            """The sizes, and how far they are from the counts of the outputs that are classes."""
+            sizes, *_, cells = self._sums[groups]
+            classed = cells[:, :, :n_classes]
+            return sizes, np.einsum("gsyc->gc", classed) - np.einsum("gsyc->gy", classed)
+
+        n_groups = len(self.output_counts)
+        sizes, correction = by_blocks(margins, blocks(n_groups, reference.table.size), n_groups)
+        shares: Floats = np.zeros(0)
+        if target.clustered:
+            shares = ratio(self._fitted, self._fitted.sum(axis=3, keepdims=True))
         _, on_errors, self._on_sizes = split_effects(clustering, target, shares)
-        parts = sums, on_errors.max(axis=1)[:, None, None], modelled
-        self._model = self._direct = GroupSizes.borrowing(*parts)
-        self._raw_weight, self._open_sizes = 0.0, sums.sizes
+        modelled_target = ModelledTarget(self._sums, on_errors.max(axis=1)[:, None, None], modelled)
+        self._model = self._direct = GroupSizes.borrowing(sizes, modelled_target)
+        self._raw_weight, self._open_sizes = 0.0, sizes
         if own_labels is not None:
-            self._direct = GroupSizes.direct(*parts, own_labels)
-            classed = cells[:, :, :n_classes]  # by the outputs that are classes
-            correction = np.einsum("gsyc->gc", classed) - np.einsum("gsyc->gy", classed)
+            self._direct = GroupSizes.direct(sizes, modelled_target, own_labels)
             self._raw_weight = _raw_count_weight(self._model, correction)
-            self._open_sizes = np.maximum(sums.sizes - self._raw_weight * correction, 0)
+            self._open_sizes = np.maximum(sizes - self._raw_weight * correction, 0)
         self._has_labels = own_labels is not None
-        self._known_sizes = np.einsum("gsyc->gc", self._known)
-        self.sizes = self.unconstrained = self._open_sizes + self._known_sizes
+        self._moved_by: Floats = np.broadcast_to(0.0, sizes.shape)
+        self._known_sizes = self._moved_by
+        self.sizes = self.unconstrained = self._open_sizes
+        unlabelled = self.output_counts.sum(axis=0)
+        if target.audited:
+            unlabelled = np.maximum(unlabelled - np.einsum("gsyc->y", self._known), 0)
+            self._known_sizes = np.einsum("gsyc->gc", self._known)
+            self.sizes = self.unconstrained = self._open_sizes + self._known_sizes
+        self._output_labels = class_labels.sum() * ratio(unlabelled, unlabelled.sum())
         self._open_total = self._open_sizes.sum(axis=1)
         self._unit = self.item_size[:, 0] / 2 * (self._open_total > 0)
-        self._moved_by = np.zeros_like(self.sizes)
 
     def move_to(self, sizes: Floats) -> None:
         """Take these sizes as far as the labels allow, and leave the limits where they are."""
@@ -126,7 +141,7 @@ class NaturalGroups(Estimate):
         sizes = self.errors(None, None, population)
         shares = ratio(derivatives, derivatives.sum(axis=2, keepdims=True))
         variance = shares**2 * sizes.variance[..., None]
-        labels = self._class_labels.sum() * ratio(counts.sum(axis=0), counts.sum())
+        labels = self._output_labels
         correlation = TYPICAL_CORRELATION + 1 / (labels + 1)
         variance += derivatives * (self.item_size[..., None] + correlation * counts)
         growth = _WILSON_SHARE * ratio(variance, derivatives * counts)
@@ -178,13 +193,19 @@ class NaturalGroups(Estimate):
         twin.sizes = self._known_sizes + rescale(direct.sizes, self._open_total)
         return twin
 
+    @property
+    def _fitted(self) -> Floats:
+        return self._sums[:][-1]
+
     @cached_property
     def _class_factors(self) -> Floats:
         """Which bring the fitted cells to the sizes. The odds of error stay as the labels show."""
         factors = np.ones_like(self.sizes)
+        if not (self._raw_weight or self._moved_by.any()):
+            return factors
         cells = self._fitted.reshape(len(factors), -1, factors.shape[1])
         counts = cells.sum(axis=2)
-        for _ in range(_SWEEPS if self._raw_weight or self._moved_by.any() else 0):
+        for _ in range(_SWEEPS):
             reach = multiply(cells.mT, ratio(counts, multiply(cells, factors)))
             factors = ratio(self._open_sizes, reach, 1.0)
         return factors
@@ -208,8 +229,8 @@ class NaturalGroups(Estimate):
     @cached_property
     def _open(self) -> Floats:
         """The cells of the items that have no label."""
-        counts = self._fitted.sum(axis=3)
-        cells = rescale(self._fitted * self._class_factors[:, None, None], counts)
+        fitted = self._fitted
+        cells = rescale(fitted * self._class_factors[:, None, None], fitted.sum(axis=3))
         table = cells.reshape(len(cells), -1, cells.shape[3]).mT
         return close_gaps(table, self._open_sizes, table.sum(axis=1)).mT.reshape(cells.shape)
 

@@ -10,11 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Flags, Floats, Indices, members, ratio, rescale, sum_by
+from ..by_group import MOST_KEPT
 from ..decomposition import close_gaps
 from ..design_effects import labelled_clustering, split_effects, sum_clusters_of
 from ..limits import Linear, skew_slope
 from ..samples import LabelledSample
 from ..target import Items, Sums, Target
+from ..threads import blocks, by_blocks
 from .estimate import Estimate
 from .regression import regress
 
@@ -205,7 +207,14 @@ class Reclassification(Estimate):
     def _group_errors(self, class_weights: Floats, population: bool) -> Linear:
         key = class_weights.tobytes(), population
         if self._latest is None or self._latest[0] != key:  # kept for a loop over contrasts
-            self._latest = key, self._errors(class_weights, _CELLS, population)
+            n_groups, cells = len(self.sizes), self._cells[0].size
+
+            def of_block(groups: slice) -> Linear:
+                part = self if len(parts) == 1 else self.part(np.arange(n_groups)[groups])
+                return part._errors(class_weights, _CELLS, population)
+
+            parts = blocks(n_groups, cells, MOST_KEPT // (4 * cells) + 1)
+            self._latest = key, Linear(*by_blocks(of_block, parts, n_groups, axis=-2))
         return self._latest[1]
 
     def _errors(

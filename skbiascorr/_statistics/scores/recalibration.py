@@ -52,19 +52,18 @@ class Recalibration:
 
     def __call__(self, probabilities: Floats) -> Floats:
         shares = self.design.class_shares
-        posterior = np.empty((len(shares), len(probabilities)))
+        posterior = np.empty((len(probabilities), len(shares)))
         swaps = None if self.swaps is None else self.swaps * shares / shares[:, None]
 
         def fill(block: slice) -> None:
-            regressors = Regressors(self.design, probabilities[block])
-            if swaps is None:
-                regressors.softmax(self.coefficients, out=posterior[:, block])
-            else:
-                joint = swaps @ regressors.softmax(self.coefficients)
-                np.multiply(joint, 1 / joint.sum(axis=0), out=posterior[:, block])
+            own = Regressors(self.design, probabilities[block]).softmax(self.coefficients)
+            if swaps is not None:
+                own = swaps @ own
+                own /= own.sum(axis=0)
+            posterior[block] = own.T
 
         map_in_threads(fill, self.design.blocks(len(probabilities)))
-        return posterior.T
+        return posterior
 
     def shifted(self, biases: Floats) -> "Recalibration":
         """With these added to the classes' logits."""

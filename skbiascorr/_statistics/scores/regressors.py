@@ -56,11 +56,12 @@ class Regressors:
         logits += (coefficients[:N_SLOPES] @ self._flat_transforms).reshape(logits.shape)
         return logits
 
-    def softmax(self, coefficients: Floats, out: Floats | None = None) -> Floats:
+    def softmax(self, coefficients: Floats) -> Floats:
         odds = self.logits(coefficients)
         odds -= odds.max(axis=0)
         np.exp(odds, out=odds)
-        return np.multiply(odds, 1 / odds.sum(axis=0), out=odds if out is None else out)
+        odds *= 1 / odds.sum(axis=0)
+        return odds
 
     def gradient(self, by_logit: Floats) -> Floats:
         """Carry derivatives by the logits back to the coefficients."""
@@ -72,9 +73,9 @@ class Regressors:
 
         `weighted` is `fitted` times the items' weights.
         """
+        diagonal = ((1 - fitted) * weighted) @ np.square(self.roots).T
         deviations = self.transforms - np.einsum("sxi,xi->si", self.transforms, fitted)[:, None]
         deviations *= weighted
-        diagonal = (weighted * (1 - fitted)) @ np.square(self.roots).T
         block = np.empty((N_SLOPES + len(fitted),) * 2)
         flat_deviations = deviations.reshape(N_SLOPES, 1, -1)
         block[:N_SLOPES, :N_SLOPES] = np.vecdot(flat_deviations, self._flat_transforms)
