@@ -63,6 +63,27 @@ OF_GROUPS = {
     "to_frame": methodcaller("to_frame"),
     "printing": repr,
 }
+COMMON = (
+    "ErrorModel, from_predictions, pandas string",
+    f"ErrorModel, from_probabilities{TENTH}, numpy",
+    *(
+        f"ErrorModel, {kind}, {name}"
+        for kind in ("labels", "probabilities")
+        for name in (
+            "intervals",
+            "by=, intervals",
+            "test set with keys",
+            "audit=",
+            "suggest_labels",
+        )
+    ),
+    "quantify_audited, labels, by=",
+    "quantify_audited, probabilities, by=",
+    "Result, select_audit",
+    "Result, plan_audit",
+    "Estimator, quantify, numpy integer",
+    "Estimator, fold models",
+)
 
 
 def list_features(n_classes: int) -> Iterator[tuple[str, Callable[[int], Callable]]]:

@@ -15,11 +15,14 @@ from skbiascorr import ErrorModel
 
 @dataclass(frozen=True)
 class Shapes:
-    """Sizes of the inputs. `small`, `large` and `density` are (classes, test items, items)."""
+    """Sizes of the inputs. The first four are (classes, test items, items)."""
 
     small: tuple[int, int, int]
     large: tuple[int, int, int]
+    wide: tuple[int, int, int]
     density: tuple[int, int, int]
+    scored_groups: tuple[int, int, int]  # classes, items, groups
+    natural_groups: tuple[int, int]  # items, groups
     labels: tuple[int, int]  # classes, items
     groups: tuple[int, int]  # classes, groups
     search: tuple[int, int, int]  # classes, features, rows
@@ -31,7 +34,10 @@ SHAPES = {
     "tuned": Shapes(
         small=(3, 500, 1_000),
         large=(10, 10_000, 1_000_000),
+        wide=(100, 20_000, 100_000),
         density=(10, 2_000, 100_000),
+        scored_groups=(10, 600_000, 8_000),
+        natural_groups=(1_000_000, 5_000),
         labels=(10, 10_000_000),
         groups=(10, 20_000),
         search=(10, 30, 30_000),
@@ -41,7 +47,10 @@ SHAPES = {
     "other": Shapes(
         small=(2, 200, 5_000),
         large=(26, 20_000, 300_000),
+        wide=(60, 3_000, 250_000),
         density=(4, 1_500, 100_000),
+        scored_groups=(4, 600_000, 8_000),
+        natural_groups=(400_000, 3_000),
         labels=(40, 6_000_000),
         groups=(4, 50_000),
         search=(3, 150, 40_000),

@@ -1,4 +1,4 @@
-"""QuaPy's and mlquantify's quantifiers, from a classifier's saved outputs to their answer.
+"""Other libraries' quantifiers, from a classifier's saved outputs to their answer.
 
 Each is entered below its `fit` and `predict`, so that no classifier is timed.
 """
@@ -8,10 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from gpboost import GPModel
 from joblib import parallel_config
 from mlquantify import counting, likelihood, matching
 from quapy.method import aggregative
 from quapy.method.confidence import AggregativeBootstrap
+from threadpoolctl import threadpool_info
 
 from benchmarks.shared.peer_methods import Passthrough
 from benchmarks.speed._inputs import Problem
@@ -66,6 +68,26 @@ def bootstrap(problem: Problem) -> dict[str, Callable]:
             return quantifier.aggregate_conf(outputs)[0]
 
     return {"QuaPy bootstrap": run}
+
+
+def mixed_model(
+    y: np.ndarray, logits: np.ndarray, groups: np.ndarray, is_labelled: np.ndarray
+) -> dict[str, Callable]:
+    """A logistic model with an intercept for each group, and the sums of its predictions."""
+    X = np.column_stack([np.ones(len(y)), logits])
+
+    def run():
+        threads = min(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+        model = GPModel(
+            group_data=groups[is_labelled],
+            likelihood="bernoulli_logit",
+            num_parallel_threads=threads,
+        )
+        model.fit(y=y[is_labelled], X=X[is_labelled])
+        chances = model.predict(group_data_pred=groups, X_pred=X, predict_response=True)["mu"]
+        return np.bincount(groups, chances)
+
+    return {"GPBoost": run}
 
 
 def _quapy(method: Callable, test_outputs, y, outputs) -> Callable:

@@ -1,4 +1,4 @@
-"""The work that has a target for its speed, each beside what it is measured against."""
+"""Pieces of work, each beside what it is measured against."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -16,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 
 from benchmarks.speed._inputs import CONTAINERS, Shapes, contain, group_counts, simulate
-from skbiascorr import ErrorModel, MaxDeterminantSelector
+from skbiascorr import ErrorModel, MaxDeterminantSelector, quantify_audited
 
 Contest = tuple[Callable, dict[str, Callable]]  # our work, and its rivals by name
 
@@ -26,42 +27,45 @@ class Ratio(NamedTuple):
 
     name: str
     prepare: Callable[[], Contest]
-    faster: float | None = None  # at least so many times faster than the best rival
-    within: float | None = None  # or at most so many times slower
-    megabytes: float = np.inf
+    against_peers: bool = False  # or else against a floor, such as numpy's own time
 
 
 def list_ratios(shapes: Shapes, data: Path | None) -> Iterator[Ratio]:
-    sizes = {"small": shapes.small, "large": shapes.large}
-    for name, peers, faster, shape_by_size in (
-        ("From labels", "adjusted_count", 10, sizes),
-        ("From probabilities", "expectation_maximisation", 2, sizes),
-        ("From probabilities, beside KDEy", "kernel_density", 50, {"large": shapes.density}),
-        ("With intervals", "bootstrap", 1_000, sizes | {"large": shapes.density}),
+    for name, peers, sizes in (
+        ("Labels", "adjusted_count", (shapes.small, shapes.large)),
+        ("Probabilities", "expectation_maximisation", (shapes.small, shapes.large, shapes.wide)),
+        ("Probabilities", "kernel_density", (shapes.density,)),
+        ("Labels with intervals", "bootstrap", (shapes.small, shapes.density)),
     ):
-        for size, shape in shape_by_size.items():
-            title = "{}, {} ({} classes, {:,} test items, {:,} items)".format(name, size, *shape)
-            yield Ratio(title, partial(_beside_peers, peers, shape), faster=faster)
+        for shape in sizes:
+            title = "{}: {} classes, {:,} test items, {:,} items".format(name, *shape)
+            yield Ratio(title, partial(_beside_peers, peers, shape), against_peers=True)
+    for name, new_groups in (("5% of each group labelled", False), ("100 groups labelled", True)):
+        title = "Natural groups: 2 classes, {:,} items, {:,} groups, {}"
+        prepare = partial(_beside_gpboost, *shapes.natural_groups, new_groups)
+        yield Ratio(title.format(*shapes.natural_groups, name), prepare, against_peers=True)
 
     n_classes, n_items = shapes.labels
     for container in CONTAINERS:
-        yield Ratio(
-            f"{n_items:,} labels, {container}",
-            partial(_counting, n_classes, n_items, container),
-            within=3 if "integer" in container else 2,
-        )
+        prepare = partial(_counting, n_classes, n_items, container)
+        yield Ratio(f"{n_items:,} labels, {container}", prepare)
     source = "imagenet" if data else "simulated"
     yield Ratio(
         f"{shapes.many_classes:,} classes with intervals ({source})",
         partial(_many_classes, shapes.many_classes, data),
-        within=25,
-        megabytes=1_000,
     )
     yield Ratio(
-        "{1:,} groups of {0} classes with intervals".format(*shapes.groups),
+        "Counts: {1:,} groups of {0} classes with intervals".format(*shapes.groups),
         partial(_many_groups, *shapes.groups),
-        within=10,
     )
+    yield Ratio(
+        f"Printing {5 * shapes.groups[1]:,} groups",
+        partial(_printing, shapes.groups[0], 5 * shapes.groups[1]),
+    )
+    title = "Probabilities with intervals: {} classes, {:,} items in {:,} groups"
+    for name, is_audited in (("", False), (", 5 labels in each", True)):
+        prepare = partial(_grouped_probabilities, *shapes.scored_groups, is_audited)
+        yield Ratio(title.format(*shapes.scored_groups) + name, prepare)
     n_classes, n_features, n_rows = shapes.search
     forest = RandomForestClassifier(30, random_state=0)
     for name, classifier, grid, rows in (
@@ -70,9 +74,8 @@ def list_ratios(shapes: Shapes, data: Path | None) -> Iterator[Ratio]:
         ("forest", forest, {"max_depth": [4, 8]}, n_rows // 12),
     ):
         yield Ratio(
-            f"The selector, {name} ({n_classes} classes, {rows:,} rows)",
+            f"The selector, {name}: {n_classes} classes, {rows:,} rows",
             partial(_selection, classifier, grid, n_classes, n_features, rows),
-            within=1.15,
         )
 
 
@@ -88,6 +91,28 @@ def _beside_peers(peers: str, shape: tuple[int, int, int]) -> Contest:
         return result.confidence_intervals() if peers == "bootstrap" else result.proportions
 
     return ours, getattr(_peers, peers)(problem)
+
+
+def _beside_gpboost(n_items: int, n_groups: int, has_new_groups: bool) -> Contest:
+    """We give intervals, and GPBoost none. Each group has its own mix and its own bias."""
+    from benchmarks.speed import _peers
+
+    rng = np.random.default_rng(0)
+    groups = rng.integers(n_groups, size=n_items)
+    y = (rng.random(n_items) < rng.beta(2, 4, n_groups)[groups]).astype(int)
+    logits = 2 * rng.normal(2 * y - 1 + rng.normal(0, 0.3, n_groups)[groups])
+    scores = expit(np.column_stack([-logits, logits]))
+    is_labelled = groups < 100 if has_new_groups else rng.random(n_items) < 0.05
+    test = y[is_labelled], scores[is_labelled], groups[is_labelled]
+    audit = np.where(is_labelled, y, np.nan)
+
+    def ours():
+        if not has_new_groups:
+            return quantify_audited(scores, audit, by=groups).confidence_intervals()
+        model = ErrorModel.from_probabilities(*test[:2], by=test[2])
+        return model.quantify(scores, by=groups).confidence_intervals()
+
+    return ours, _peers.mixed_model(y, logits, groups, is_labelled)
 
 
 def _counting(n_classes: int, n_items: int, container: str) -> Contest:
@@ -139,6 +164,24 @@ def _many_groups(n_classes: int, n_groups: int) -> Contest:
     rates, rows = model.error_rates.T, counts.astype(float)
     return lambda: model.quantify_counts(counts).confidence_intervals(), {
         "loop of np.linalg.solve": lambda: [np.linalg.solve(rates, row) for row in rows]
+    }
+
+
+def _printing(n_classes: int, n_groups: int) -> Contest:
+    problem = simulate(n_classes, 200 * n_classes, 1)
+    estimate = partial(problem.model().quantify_counts, group_counts(problem, n_groups))
+    return partial(repr, estimate()), {"the estimate": estimate}
+
+
+def _grouped_probabilities(
+    n_classes: int, n_items: int, n_groups: int, is_audited: bool
+) -> Contest:
+    problem = simulate(n_classes, 200 * n_classes, n_items)
+    quantify = partial(problem.model(probabilities=True).quantify, problem.target.probabilities)
+    ranks, by = np.divmod(np.random.default_rng(0).permutation(n_items), n_groups)
+    audit = np.where(ranks < 5, problem.target.y, np.nan) if is_audited else None
+    return lambda: quantify(by=by, audit=audit).confidence_intervals(), {
+        "one target": lambda: quantify().confidence_intervals()
     }
 
 

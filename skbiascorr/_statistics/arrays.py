@@ -111,6 +111,9 @@ def count_below(points: Floats, values: Floats, side: Literal["left", "right"] =
     def of_block(block: slice) -> tuple[Indices]:
         counts = below.take(steps_of(flat[block]))
         close = np.flatnonzero(counts < 0)
+        close = close.take(
+            flat[block].take(close).argsort()
+        )  # a search in order stays in the cache
         counts[close] = np.searchsorted(points, flat[block].take(close), side)
         return (counts,)
 

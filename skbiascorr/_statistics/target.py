@@ -12,7 +12,7 @@ from .threads import add_up, blocks
 
 Sums = tuple[Floats, ...]
 
-_LABELS_PER_BLOCK = 2**18  # of a byte each
+_LABELS_PER_BLOCK = 2**19  # of a byte each
 _ITEMS_PER_CELL = 16  # in a block, so that adding up the blocks' tables costs little
 
 

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 _CELLS_PER_BLOCK = 2**16
 _FEWEST_PARTS = 4  # fewer do not repay the threads' start
 _MOST_THREADS = 4  # the Python between numpy's calls runs on one at a time
+_FEWEST_CELLS = 2**13  # with fewer, BLAS wakes no thread
 _MOST_CLASSES = 200  # with more, the time goes to large matrix products, which BLAS shares out
 
 _blas_limit = Lock()  # it is the whole process's, so only one thread at a time may lower it
@@ -36,7 +37,7 @@ def blocks(n_rows: int, cells_per_row: int, fewest_rows: int = 1) -> list[slice]
 
 
 def is_for_threads(n_rows: int, n_classes: int) -> bool:
-    return n_classes <= _MOST_CLASSES and n_rows * n_classes >= _FEWEST_PARTS * _CELLS_PER_BLOCK
+    return n_classes <= _MOST_CLASSES and n_rows * n_classes >= _FEWEST_CELLS
 
 
 @contextmanager
