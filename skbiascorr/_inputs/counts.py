@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._statistics.arrays import Flags, Floats, Indices
+from .._statistics.arrays import Flags, Floats, Indices, cross_table
 from .checks import check_amounts, check_cells
 from .containers import number_values
 from .groups import Groups, read_keys
@@ -284,9 +284,7 @@ def _refuse_text(amounts: Floats, name: str) -> None:
 
 
 def _add_up(entries: _Entries, groups: Indices, n_groups: int, n_outputs: int) -> Floats:
-    cells = (groups[:, None] * np.intp(n_outputs) + entries.codes).ravel()
-    sums = np.bincount(cells, entries.amounts.ravel(), n_groups * n_outputs)
-    return sums.reshape(n_groups, n_outputs).astype(float, copy=False)
+    return cross_table(groups[:, None], entries.codes, (n_groups, n_outputs), entries.amounts)
 
 
 def _are_close(amounts: Floats, others: Any, slack: float) -> Flags:

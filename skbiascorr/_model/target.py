@@ -12,7 +12,7 @@ from .._inputs.item_numbers import read_audit_weights
 from .._inputs.labels import Labels, encode, positions
 from .._inputs.masks import leave_out_masked
 from .._inputs.spelling import check_spellings
-from .._statistics.arrays import Floats, Indices
+from .._statistics.arrays import Floats, Indices, cross_table
 from .._statistics.target import InMemoryItems, Items, Target
 from .output_encoder import OutputEncoder
 
@@ -161,9 +161,7 @@ def _count_pool(labels: Any, strata: Any, encoder: OutputEncoder, n_strata: int)
     n_levels, levels = 1, np.zeros_like(classes)
     if strata is not None:
         n_levels, levels = _read_strata(strata, encoder.strata, len(classes))
-    sizes = np.zeros((n_levels, len(encoder.classes)))
-    np.add.at(sizes, (levels, classes), 1)
-    return sizes[:n_strata]
+    return cross_table(levels, classes, (n_levels, len(encoder.classes)))[:n_strata]
 
 
 def _read_strata(strata: Any, known: Labels | None, n_items: int) -> tuple[int, Indices]:

@@ -12,7 +12,7 @@ from .._inputs.item_numbers import read_confidence, require_confidence
 from .._inputs.labels import as_labels, encode, factorize, positions, show
 from .._inputs.masks import is_labelled_raster, leave_out_masked
 from .._inputs.probability_columns import Columns
-from .._statistics.arrays import Floats, Indices, row_maxima
+from .._statistics.arrays import Floats, Indices, cross_table, row_maxima
 from .._statistics.drift import Binning
 from .._statistics.methods.correct import Settings
 from .._statistics.samples import LabelledSample
@@ -51,9 +51,8 @@ def learn_labels(
     encoder = OutputEncoder(classes, outputs)
     if any(part is not None for part in sampling):
         return _with_sampling(encoder, rows[true], columns[predicted], sampling)[:2]
-    pairs = np.bincount(true * np.intp(len(columns)) + predicted, None, len(rows) * len(columns))
     confusion = np.zeros((len(classes), len(outputs)))
-    confusion[rows[:, None], columns] = pairs.reshape(len(rows), len(columns))
+    confusion[rows[:, None], columns] = cross_table(true, predicted, (len(rows), len(columns)))
     return encoder, LabelledSample.from_matrix(confusion)
 
 

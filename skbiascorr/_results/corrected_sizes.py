@@ -20,6 +20,7 @@ from .._statistics.intervals.request import Request
 from .._statistics.methods.correct import Settings
 from .._statistics.methods.estimate import Estimate
 from .._statistics.methods.shrinkage import shrinkage_weights
+from .._statistics.threads import runs
 from .formatting import Table, tidy_frame
 from .performance import metric_frame, metric_limits, metric_values
 from .printed import Printed
@@ -47,10 +48,10 @@ def _in_parts(answer: Answer) -> Answer:
             return answer(result._part(positions), **options)
 
         answers = None
-        for start in range(0, len(positions), length):
-            own = answer(result._part(positions[start : start + length]), **options)
+        for groups in runs(len(positions), length):
+            own = answer(result._part(positions[groups]), **options)
             answers = np.empty((len(positions), *own.shape[1:])) if answers is None else answers
-            answers[start : start + length] = own
+            answers[groups] = own
         return answers
 
     return cast(Answer, joined)

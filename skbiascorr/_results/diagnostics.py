@@ -42,11 +42,13 @@ def warn_of_drift(estimate: Estimate, groups: Groups | None) -> None:
         where = f"In {len(drifted):,} of {len(groups):,} groups ({names}), the outputs"
     effect = "The intervals allow for reclassification as well, and may still miss."
     effect = TOO_RARE if is_unhedged(estimate, slice(None)) else effect
+    keys = ""
+    if estimate.test_set.keys is None:
+        keys = "give the test set its own by= if it spans several sites or weeks, "
     warn(
         f"{where} fit no mix of the test set's classes (p < {LEVEL}), so the error rates have "
         f"probably drifted. {effect} "
-        "Label a sample of the target (select_audit) and pass it as audit=, give the test set its "
-        "own by= if it spans several sites or weeks, or pass strata= if a known factor moves the "
-        "error rates.",
+        f"Label a sample of the target (select_audit) and pass it as audit=, {keys}or pass strata= "
+        "if a known factor moves the error rates.",
         DriftWarning,
     )

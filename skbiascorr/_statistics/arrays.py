@@ -1,13 +1,13 @@
 """Array types and the batched operations that the formulas share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from .threads import add_up, blocks, by_blocks
+from .threads import add_up, blocks, by_blocks, runs
 
 Floats = NDArray[np.floating]
 Indices = NDArray[np.integer]
@@ -55,10 +55,9 @@ def in_use(weights: Floats) -> Indices:
     return np.flatnonzero(weights) if weights.any() else np.arange(1)
 
 
-def batches(n_groups: int, cells_per_group: int) -> Iterator[slice]:
-    """Split groups into runs whose temporaries stay small."""
-    length = max(_CELLS_PER_BATCH // max(cells_per_group, 1), 1)
-    return (slice(start, start + length) for start in range(0, max(n_groups, 1), length))
+def batches(n_groups: int, cells_per_group: int) -> list[slice]:
+    """Split groups into runs whose temporaries stay small, though larger than `blocks`."""
+    return runs(n_groups, _CELLS_PER_BATCH // max(cells_per_group, 1))
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike, undefined: float = 0.0) -> Floats:
@@ -128,6 +127,15 @@ def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | N
         parts = blocks(len(rows), rows.shape[1] // 4)
         return add_up(lambda own: (weights[own] @ rows[own],), parts)[0][None]
     return sparse.csc_array((weights, index, np.arange(len(rows) + 1)), (length, len(rows))) @ rows
+
+
+def cross_table(
+    rows: Indices, columns: Indices, shape: tuple[int, int], weights: Floats | None = None
+) -> Floats:
+    """The weight of each pair of a row and a column."""
+    places = (rows * np.intp(shape[1]) + columns).ravel()
+    cells = np.bincount(places, None if weights is None else weights.ravel(), shape[0] * shape[1])
+    return cells.reshape(shape).astype(float, copy=False)
 
 
 def renumber(keys: Indices) -> tuple[Indices, Indices]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .threads import blocks, by_blocks
 
 MOST_KEPT = 2**22  # cells of one array, which take 34 MB
 
+Answer = TypeVar("Answer")
 Compute = Callable[[Indices], Sequence[Floats]]
 
 
@@ -26,7 +28,7 @@ class ByGroup:
     @classmethod
     def of(cls, terms: Sequence[Floats]) -> "ByGroup":
         """Arrays that are at hand already."""
-        stored = cls(tuple, len(terms[0]), 0)
+        stored = cls(partial(_select, terms), len(terms[0]), 0)
         stored._kept = terms
         return stored
 
@@ -35,16 +37,22 @@ class ByGroup:
             if len(self._groups) * self._cells > MOST_KEPT:
                 return self._in_blocks(self._groups[groups])
             self._kept = self._in_blocks(self._groups)
-        return [term[groups] for term in self._kept]
+        return _select(self._kept, groups)
 
     def part(self, groups: Indices) -> "ByGroup":
-        part = ByGroup(partial(self._compute_among, groups), len(groups), self._cells)
+        part = ByGroup(partial(among, self._compute, groups), len(groups), self._cells)
         part._kept = None if self._kept is None else self[groups]
         return part
-
-    def _compute_among(self, groups: Indices, chosen: Indices) -> Sequence[Floats]:
-        return self._compute(groups[chosen])
 
     def _in_blocks(self, groups: Indices) -> Sequence[Floats]:
         parts = blocks(len(groups), self._cells)
         return by_blocks(lambda rows: self._compute(groups[rows]), parts, len(groups))
+
+
+def among(compute: Callable[[Indices], Answer], groups: Indices, chosen: slice | Indices) -> Answer:
+    """`compute` for a part of the groups, which are numbered anew."""
+    return compute(groups[chosen])
+
+
+def _select(terms: Sequence[Floats], groups: slice | Indices) -> Sequence[Floats]:
+    return [term[groups] for term in terms]

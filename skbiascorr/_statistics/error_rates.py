@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .amounts import Features, OneHot, Posteriors
+from .amounts import Features, OneHot
 from .arrays import Floats, ratio
+from .posteriors import Posteriors
 from .samples import LabelledSample
 from .solving import left_inverse
 

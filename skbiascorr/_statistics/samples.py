@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Flags, Floats, Indices, ratio
+from .arrays import Flags, Floats, Indices, cross_table, ratio
 
 _EXACT = 1e15  # items behind a rate that is known exactly
 _NOMINAL = 1000.0  # items that such a class counts as in the test set's mix, at least
@@ -87,9 +87,7 @@ class LabelledSample:
 
     def table(self, columns: Indices, width: int) -> Floats:
         """The weight of each true class in each column."""
-        n_classes = self.shape[0]
-        cells = np.bincount(self.classes * np.intp(width) + columns, self.mass, n_classes * width)
-        return cells.reshape(n_classes, width).astype(float, copy=False)
+        return cross_table(self.classes, columns, (self.shape[0], width), self.mass)
 
     @cached_property
     def confusion(self) -> Floats:

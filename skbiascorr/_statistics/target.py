@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .arrays import Floats, Indices, members, ratio, sum_by
+from .arrays import Floats, Indices, cross_table, members, ratio, sum_by
 from .threads import add_up, blocks
 
 Sums = tuple[Floats, ...]
@@ -75,9 +75,7 @@ class Items:
 
     def sum_outputs(self, index: Indices, length: int) -> Floats:
         """The weight of each output, by any index."""
-        width = self.shape[2]
-        sums = np.bincount(index * width + self.outputs, self.weights, length * width)
-        return sums.reshape(length, width).astype(float, copy=False)
+        return cross_table(index, self.outputs, (length, self.shape[2]), self.weights)
 
     def part(self, groups: Indices) -> "Items":
         owners, strata = np.divmod(self.block_of_item, self.shape[1])

@@ -30,10 +30,15 @@ class _Taken(local):
 _taken = _Taken()
 
 
+def runs(n_rows: int, length: int) -> list[slice]:
+    """At least one, of at least one row."""
+    length = max(length, 1)
+    return [slice(start, start + length) for start in range(0, max(n_rows, 1), length)]
+
+
 def blocks(n_rows: int, cells_per_row: int, fewest_rows: int = 1) -> list[slice]:
     """They do not depend on the number of threads, and so neither does any result."""
-    length = max(_CELLS_PER_BLOCK // max(cells_per_row, 1), fewest_rows)
-    return [slice(start, start + length) for start in range(0, max(n_rows, 1), length)]
+    return runs(n_rows, max(_CELLS_PER_BLOCK // max(cells_per_row, 1), fewest_rows))
 
 
 def is_for_threads(n_rows: int, n_classes: int) -> bool:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from skbiascorr import ErrorModel
 from skbiascorr._results import corrected_sizes, formatting
-from skbiascorr._statistics import amounts, arrays, by_group, threads
+from skbiascorr._statistics import amounts, arrays, by_group, posteriors, threads
 from skbiascorr._statistics.intervals import covariance, measures
 from skbiascorr._statistics.methods import reclassification
 
@@ -74,7 +74,7 @@ def test_small_blocks_and_parts_on_threads_give_every_answer_of_the_whole(design
     for module in (by_group, corrected_sizes, reclassification):
         monkeypatch.setattr(module, "MOST_KEPT", 50)
     monkeypatch.setattr(threads, "_CELLS_PER_BLOCK", 2**11 if design == "dask" else 100)
-    monkeypatch.setattr(amounts, "_MOST_PRODUCTS", 0)
+    monkeypatch.setattr(posteriors, "_MOST_PRODUCTS", 0)
     with threadpool_limits(2):
         in_parts = everything(answer.__wrapped__(design)[0])
     for found, expected in zip(in_parts, whole, strict=True):

@@ -69,3 +69,14 @@ def test_an_audit_reports_drift_without_warning_or_widening():
     result = learn(rng).quantify(classify(rng, CLASSES, skill=0.8), audit=audit)
     assert result.drift_pvalue < 0.001
     assert (widths(result) < 0.15 * len(CLASSES)).all()
+
+
+@pytest.mark.parametrize("has_keys", [False, True])
+def test_the_warning_advises_keys_only_to_a_test_set_without_them(has_keys):
+    rng = np.random.default_rng(0)
+    classes = np.arange(3000) % 3
+    keys = np.arange(3000) // 300 if has_keys else None
+    model = ErrorModel.from_probabilities(classes, classify(rng, classes, skill=3), by=keys)
+    with pytest.warns(DriftWarning) as caught:
+        model.quantify(classify(rng, classes, skill=0.5), same_error_rates=True)
+    assert ("its own by=" in str(caught[0].message)) != has_keys

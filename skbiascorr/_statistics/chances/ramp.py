@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, count_below
+from ..arrays import Floats, Indices, count_below, cross_table
 from ..target import Items, Sums, Target
 from .doubt import doubt_of
 
@@ -55,8 +55,5 @@ def fit_ramp(labelled: Items, target: Target) -> tuple[float, Ramp]:
 def _sum(rows: Indices, n_rows: int, knots: Floats, items: Items) -> Sums:
     """The items and their doubts, by cell and between knots. A last row takes the rest."""
     doubts, shape = doubt_of(items), (n_rows + 1, len(knots) + 1)
-    index = rows[items.cells] * shape[1] + count_below(knots, doubts)
-    return tuple(
-        np.bincount(index, weights, shape[0] * shape[1]).reshape(shape).astype(float)
-        for weights in (None, doubts)
-    )
+    places = rows[items.cells], count_below(knots, doubts)
+    return cross_table(*places, shape), cross_table(*places, shape, doubts)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, fdtrc
 
 from ..arrays import Flags, Floats, Indices, ratio
+from ..by_group import among
 from ..threads import blocks, by_blocks
 
 _MIX_PRIOR = 2.0  # items in the reference mix that are added to each group
@@ -39,7 +40,7 @@ class Context(NamedTuple):
         return cls(mix, log_ratio, covariance.__getitem__)
 
     def part(self, groups: Indices) -> "Context":
-        covariance = partial(_among, self.covariance, groups)
+        covariance = partial(among, self.covariance, groups)
         return Context(self.mix[groups], self.log_ratio[groups], covariance)
 
     def stored(self) -> "Context":
@@ -149,12 +150,6 @@ def label_shift_prior(test_outputs: Floats, outputs: Floats) -> float:
     distance = ratio(((target - mean) ** 2).sum(), len(target) * spread)
     chance = np.fmin(fdtrc(len(target), freedom, distance), 1)  # NaN without a target
     return float(-np.log(max(chance, _LEAST_CHANCE)) - _LABEL_SHIFT_DOUBT)
-
-
-def _among(
-    covariance: Callable[[Indices], Floats], groups: Indices, chosen: slice | Indices
-) -> Floats:
-    return covariance(groups[chosen])
 
 
 def _covariance(

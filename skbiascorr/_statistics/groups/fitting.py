@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from ..arrays import Floats, Indices, diagonal, multiply
+from ..arrays import Floats, Indices, cross_table, diagonal, multiply
 from ..threads import add_up, blocks, by_blocks
 from .context import Context
 from .mixed_model import CONTEXT, GroupModel, Mixture, average, context_error, design
@@ -61,8 +61,7 @@ def _fit(
     """Alternate Newton's steps, with the groups' blocks eliminated, and updates of variances."""
     groups, true_cells = _Groups(context, spreads), (np.arange(len(classes)), classes)
     n_groups, n_classes = context.mix.shape
-    observed = np.zeros((n_groups, n_classes))
-    np.add.at(observed, (rows.groups, classes), rows.counts)
+    observed = cross_table(rows.groups, classes, (n_groups, n_classes), rows.counts)
     parameters, effects = means.copy(), np.zeros((n_groups, n_classes + 1))
     variances = typical
     scales: Floats = np.ones(n_groups)

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats, Indices, sum_by
+from ..arrays import Floats, Indices, cross_table, sum_by
 from ..by_group import ByGroup
 from ..target import Items, Sums, Target
-from ..threads import blocks, map_in_threads
+from ..threads import blocks, map_in_threads, runs
 from .reference import Reference
 from .rows import Fitted, Rows, fit_rows, sum_groups
 
@@ -53,9 +53,9 @@ def known_cells(target: Target, n_classes: int) -> Floats:
     (items,) = target.folds
     assert items.truth is not None
     audited = items.truth >= 0
-    weights = np.ones(audited.sum()) if items.weights is None else items.weights[audited]
-    cells = items.cells[audited] * n_classes + items.truth[audited]
-    return np.bincount(cells, weights, np.prod(shape)).reshape(shape).astype(float, copy=False)
+    weights = None if items.weights is None else items.weights[audited]
+    table = target.tally.counts.size, n_classes
+    return cross_table(items.cells[audited], items.truth[audited], table, weights).reshape(shape)
 
 
 def _sum_table(
@@ -92,8 +92,8 @@ def _sum_items(reference: Reference, coefficients: Floats, items: Items) -> Sums
     cells = coefficients.shape[1] + coefficients.shape[1] ** 2 * n_groups // max(len(order), 1)
     parts = blocks(len(order), cells)
     totals: list[Floats] = []
-    for start in range(0, len(parts), _BLOCKS_HELD):
-        for groups, sums in map_in_threads(of_block, parts[start : start + _BLOCKS_HELD]):
+    for held in runs(len(parts), _BLOCKS_HELD):
+        for groups, sums in map_in_threads(of_block, parts[held]):
             totals = totals or [np.zeros((n_groups, *own.shape[1:])) for own in sums]
             for total, own in zip(totals, sums, strict=True):
                 total[groups] += own

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import ratio
+from ..arrays import cross_table, ratio
 from ..samples import LabelledSample
 
 _SPARSE_VARIANCE = 0.5  # of an item, which steadies the weights of outputs that are seldom wrong
@@ -18,7 +18,7 @@ def shown_correlation(sample: LabelledSample) -> float:
     (n_classes, n_outputs), counts = sample.shape, sample.effective_counts
     n_keys = int(sample.keys.max()) + 1
     sizes, outputs = (
-        np.bincount(sample.keys * width + columns, counts, n_keys * width).reshape(n_keys, width)
+        cross_table(sample.keys, columns, (n_keys, width), counts)
         for columns, width in ((sample.classes, n_classes), (sample.outputs, n_outputs))
     )
     spread, others = sample.rates * (1 - sample.rates), 1 - ratio(sizes, sizes.sum(axis=0))

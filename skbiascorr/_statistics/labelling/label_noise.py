@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..amounts import OneHot, Posteriors, doubt_of_unseen
+from ..amounts import OneHot
 from ..arrays import Floats, Indices, multiply, ratio
+from ..posteriors import Posteriors, doubt_of_unseen
 from ..samples import LabelledSample
 from ..solving import left_inverse, variance_weights
 from .forecast import Forecast

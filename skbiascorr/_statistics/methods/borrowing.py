@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, ratio, row_maxima, sum_by
+from ..arrays import Flags, Floats, Indices, cross_table, ratio, row_maxima, sum_by
 from ..design_effects import Clustering, labelled_clustering
 from ..drift import Binning, Misfit
 from ..groups.context import (
@@ -55,7 +55,7 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     item_size = target.tally.item_size
     weights = (1 if items.weights is None else items.weights) / item_size[groups, 0]
     joint = sum_by(cells, n_cells, reference(kinds, items.scores), weights)
-    counts = _table(groups, cells, (n_groups, n_cells), weights)
+    counts = cross_table(groups, cells, (n_groups, n_cells), weights)
     context = group_context(counts, joint + _prior(reference, n_bins, sample)).stored()
 
     labelled_kinds = sample.kinds(sample.outputs, n_outputs)
@@ -77,7 +77,7 @@ def pool_audit(sample: LabelledSample, target: Target) -> NaturalGroups:
     # of `select_audit` for rare outputs. That function draws evenly where it cannot reach them all.
     shape = n_groups, n_strata * n_outputs
     known, labelled = (
-        _table(sample.groups, labelled_kinds, shape, own.mass).reshape(items.shape)
+        cross_table(sample.groups, labelled_kinds, shape, own.mass).reshape(items.shape)
         for own in (sample, drawn)
     )
     rest = np.maximum(target.tally.counts - known, 0)
@@ -102,7 +102,7 @@ def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: b
     kinds = sample.kinds(sample.outputs, n_outputs)
     rows = Rows(reference(kinds, sample.scores), sample.keys, sample.effective_counts)
     cells, counts, joint = _cells(sample, target, reference, rows)
-    test_counts = _table(sample.keys, cells, (n_keys, len(joint)), rows.counts)
+    test_counts = cross_table(sample.keys, cells, (n_keys, len(joint)), rows.counts)
     test_context = group_context(test_counts, joint, concentration(test_counts, joint))
 
     # Test items that are a random sample of a target group are fitted in that group's context.
@@ -118,7 +118,7 @@ def use_keys(sample: LabelledSample, target: Target, calibrated: bool, inside: b
 
     own = _matched_labels(sample, target, matches, model, rows, clustering)
     estimate = NaturalGroups(target, reference, modelled, _labels(sample), own, clustering)
-    test_outputs = _table(sample.keys, sample.outputs, (n_keys, n_outputs), rows.counts)
+    test_outputs = cross_table(sample.keys, sample.outputs, (n_keys, n_outputs), rows.counts)
     log_odds = label_shift_prior(test_outputs, target.output_counts)
     log_odds += label_shift_log_odds(model, sample.classes, rows)
     return Keyed(_described(estimate, model), log_odds, model.odd_groups(matches))
@@ -213,8 +213,3 @@ def _described(estimate: NaturalGroups, model: GroupModel) -> NaturalGroups:
 
 def _labels(sample: LabelledSample) -> Floats:
     return np.bincount(sample.classes, sample.effective_counts, sample.shape[0]).astype(float)
-
-
-def _table(rows: Indices, columns: Indices, shape: tuple[int, int], weights: Floats) -> Floats:
-    cells = np.bincount(rows * np.intp(shape[1]) + columns, weights, shape[0] * shape[1])
-    return cells.reshape(shape).astype(float)

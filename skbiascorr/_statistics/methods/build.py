@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from ..amounts import OneHot, Posteriors, sum_posteriors
+from ..amounts import OneHot
 from ..arrays import ratio
 from ..groups.thin_strata import split_strata
+from ..posteriors import Posteriors, sum_posteriors
 from ..samples import LabelledSample
 from ..solving import solve, variance_weights
 from ..target import Target

@@ -16,7 +16,7 @@ from ..design_effects import labelled_clustering, split_effects, sum_clusters_of
 from ..limits import Linear, skew_slope
 from ..samples import LabelledSample
 from ..target import Items, Sums, Target
-from ..threads import blocks, by_blocks
+from ..threads import by_blocks, runs
 from .estimate import Estimate
 from .regression import regress
 
@@ -213,7 +213,7 @@ class Reclassification(Estimate):
                 part = self if len(parts) == 1 else self.part(np.arange(n_groups)[groups])
                 return part._errors(class_weights, _CELLS, population)
 
-            parts = blocks(n_groups, cells, MOST_KEPT // (4 * cells) + 1)
+            parts = runs(n_groups, MOST_KEPT // (4 * cells))
             self._latest = key, Linear(*by_blocks(of_block, parts, n_groups, axis=-2))
         return self._latest[1]
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, ndtri
 
-from ..arrays import Floats, Indices, ratio
+from ..arrays import Floats, Indices, cross_table, ratio
 from ..threads import blocks, by_blocks
 
 _TYPICAL_LOG_ODDS = 1.5  # that a label is right: an accuracy of 82%
@@ -80,9 +80,7 @@ def learn_scale(
         gradient = design.T @ (is_right - fitted) - precisions * (coefficients - prior)
         coefficients = coefficients + np.linalg.solve(information + np.diag(precisions), gradient)
     intercepts, slope = coefficients[0] + coefficients[2:], float(coefficients[1])
-    confusion = np.zeros((n_classes, n_outputs))
-    np.add.at(confusion, (classes, outputs), 1)
-    errors = _error_shares(confusion)
+    errors = _error_shares(cross_table(classes, outputs, (n_classes, n_outputs)))
     return ConfidenceScale(typical.knots, typical.quantiles, slope, intercepts, errors)
 
 

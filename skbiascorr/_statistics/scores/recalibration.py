@@ -21,7 +21,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import kl_div
 
-from ..arrays import Floats, Indices, row_maxima
+from ..arrays import Floats, Indices, cross_table, row_maxima
 from ..threads import add_up, map_in_threads
 from .posterior_mode import BIAS, CROSS_TERM, SLOPE, Block, Prior, find_mode
 from .regressors import N_SLOPES, Design, Regressors
@@ -145,10 +145,9 @@ def _unforetold_swaps(blocks: Sequence[Block]) -> Floats | None:
     """A start for the swaps: half of any errors far beyond those that the scores foretell."""
     identity = np.eye(len(blocks[0].fitted))
 
-    def tabulate(block: Block) -> tuple[np.ndarray, Floats]:
+    def tabulate(block: Block) -> tuple[Floats, Floats]:
         likeliest = row_maxima(block.fitted.T)[0]
-        cells = block.classes * np.intp(len(identity)) + likeliest
-        seen = np.bincount(cells, block.weights, identity.size).reshape(identity.shape)
+        seen = cross_table(block.classes, likeliest, identity.shape, block.weights)
         return seen, block.weighted @ identity.take(likeliest, axis=0)
 
     seen, foretold = add_up(tabulate, blocks)

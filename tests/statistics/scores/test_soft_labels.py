@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 from skbiascorr import ErrorModel
-from skbiascorr._statistics.amounts import Posteriors
+from skbiascorr._statistics.posteriors import Posteriors
 from skbiascorr._statistics.samples import LabelledSample
 from skbiascorr._statistics.scores.soft_labels import trust_in_scores
 
