@@ -41,14 +41,13 @@ def _in_parts(answer: Answer) -> Answer:
     def joined(result: "CorrectedSizes", **options: Any) -> Any:
         estimate, positions = result._estimate, result._positions
         cells = estimate.target.tally.counts[0].size * estimate.sizes.shape[1]
-        length = max(MOST_KEPT // cells, 1)
-        if len(estimate.sizes) <= length:
+        if len(estimate.sizes) <= max(MOST_KEPT // cells, 1):
             return answer(result, **options)
         if result._groups is None:
             return answer(result._part(positions), **options)
 
         answers = None
-        for groups in runs(len(positions), length):
+        for groups in runs(len(positions), MOST_KEPT // (4 * cells)):  # cells have many terms
             own = answer(result._part(positions[groups]), **options)
             answers = np.empty((len(positions), *own.shape[1:])) if answers is None else answers
             answers[groups] = own
