@@ -55,8 +55,8 @@ def taking_threads(is_wanted: bool) -> Iterator[None]:
         yield
         return
     try:
-        limits = [library.num_threads for library in _blas().lib_controllers]
-        _taken.n_threads = min(_MOST_THREADS, os.cpu_count() or 1, *limits)
+        limit = min((library.num_threads for library in _blas().lib_controllers), default=1)
+        _taken.n_threads = min(_MOST_THREADS, os.cpu_count() or 1, limit)
         with _blas().limit(limits=1):
             yield
     finally:
