@@ -29,7 +29,7 @@ def assemble_counts(
 def assemble_areas(areas: Any, encoder: OutputEncoder, strata: Any) -> tuple[Groups | None, Target]:
     groups, table = _read_blocks(areas, encoder, strata, "areas")
     pixel = (table.sum() or 1) / PIXELS
-    tally = Tally.of_counts(table / pixel, pixel)._replace(counts=table)
+    tally = Tally.of_counts(table / pixel, pixel)._replace(counts=table.copy())
     return groups, Target(tally, matches=encoder.match(groups), of_areas=True)
 
 

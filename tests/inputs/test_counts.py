@@ -166,3 +166,12 @@ def test_groups_and_strata_with_the_same_codes_are_told_apart_by_name():
     assert_allclose(
         model.quantify_areas(counts / 7, strata="light").class_sizes * 7, found.class_sizes
     )
+
+
+@pytest.mark.parametrize("quantify", [MODEL.quantify_counts, MODEL.quantify_areas])
+def test_a_result_does_not_follow_later_changes_to_its_table(quantify):
+    table = np.array([[300.0, 700.0], [500.0, 500.0]])
+    expected, result = quantify(table.copy()), quantify(table)
+    table[:] = 1
+    assert_array_equal(result.output_counts, expected.output_counts)
+    assert_array_equal(result.confidence_intervals(), expected.confidence_intervals())
