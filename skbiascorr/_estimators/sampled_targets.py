@@ -14,6 +14,7 @@ from .._inputs.labels import encode
 from .._inputs.rows import count_rows, take_rows
 from .._model.error_model import ErrorModel
 from .._model.target import Classified
+from .._statistics.arrays import positions_of_codes
 from ..exceptions import DriftWarning, IdentifiabilityWarning
 from .classifiers import Classifiers, Predictions
 from .fit_data import FitData, pick
@@ -41,9 +42,7 @@ class SampleResults:
 
 def positions_by_code(codes: np.ndarray) -> list[np.ndarray]:
     """Return the positions that hold each code, leaving out the codes that never occur."""
-    counts = np.bincount(codes)
-    small = codes.astype(np.min_scalar_type(len(counts)))  # which numpy sorts by radix
-    return np.split(np.argsort(small, kind="stable"), counts[counts > 0].cumsum()[:-1])
+    return [rows for rows in positions_of_codes(codes, int(codes.max()) + 1) if len(rows)]
 
 
 def draw_with_sizes(

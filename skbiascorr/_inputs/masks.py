@@ -41,9 +41,7 @@ def is_raster(values: Any, n_probabilities: int = 0) -> bool:
         return False
     if len(shape) > 2 or (cells > 1).any():
         return shape[1:] != (n_probabilities,) or cells.dtype.kind != "f"
-    if (
-        shape[1] == n_probabilities or (np.ma.filled(cells, 0).sum(axis=1) == 1).all()
-    ):  # one-hot rows
+    if shape[1] == n_probabilities or (np.ma.filled(cells, 0).sum(1) == 1).all():  # one-hot rows
         return False
     is_tall = shape[0] > 2 * shape[1] and shape[1] <= _MOST_TAGS  # as a table of tags is
     return np.ma.isMaskedArray(values) or not is_tall

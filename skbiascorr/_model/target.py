@@ -118,14 +118,10 @@ def assemble(
     if clusters is not None and groups is not None and blocks is not None:
         clusters_are_groups = are_same_groups(clusters, blocks // shape[1])
     clusters = None if clusters_are_groups else clusters
-    about: dict[str, Any] = {
-        "blocks": blocks,
-        "weights": weights,
-        "clusters": clusters,
-        "truth": truth,
-    }
-    if any(column is not None for column in about.values()):
-        folds = [replace(items, shape=shape, **about) for items in folds]
+    folds = [
+        replace(items, shape=shape, blocks=blocks, weights=weights, clusters=clusters, truth=truth)
+        for items in folds
+    ]
     matches = encoder.match(groups, clusters_are_groups)
     assembled = Target.of_items(target.in_memory(folds, matches), matches, target.positions)
     if target.pool is not None:

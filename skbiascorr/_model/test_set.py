@@ -69,8 +69,7 @@ def learn_confidence(
     scale = learn_scale(typical_scale(scores, whole.shape), true, predicted, scores)
     encoder, sample, kept = _with_sampling(replace(encoder, scale=scale), true, predicted, sampling)
     values = scale(predicted[kept], scores[kept])
-    with taking_threads(is_for_threads(*values.shape)):
-        return _with_scores(encoder, sample, values, row_maxima(values)[1], settings)
+    return _with_scores(encoder, sample, values, row_maxima(values)[1], settings)
 
 
 def learn_probabilities(
@@ -107,27 +106,31 @@ def learn_probabilities(
     encoder, sample, kept = _with_sampling(
         encoder, positions(true_levels, classes)[true], codes, sampling
     )
-    with taking_threads(is_for_threads(*values.shape)):
-        return _with_scores(encoder, sample, values[kept], confidence[kept], settings)
+    return _with_scores(encoder, sample, values[kept], confidence[kept], settings)
 
 
 def _with_scores(
     encoder: OutputEncoder, sample: LabelledSample, values: Floats, top: Floats, settings: Settings
 ) -> Learnt:
     method = settings.method
-    if settings.samples_target:
-        # These rows are the audit itself, and a recalibration would understate their residuals.
-        sample = replace(sample, scores=encoder.scores(values, "raw"))
-    elif method in ("probabilistic", "reclassification"):
-        encoder = _recalibrated(encoder, sample, values, to_test_mix=method == "reclassification")
-        # In this order, sums over the classes are fast.
-        sample = replace(sample, scores=np.asfortranarray(encoder.scores(values, "recalibrated")))
-    if method != "reclassification":
-        binning = Binning.learn(sample.outputs, top, len(encoder.outputs))
-        encoder = replace(encoder, binning=binning)
-        sample = replace(sample, bins=binning(sample.outputs, top))
-    if method == "probabilistic":
-        sample = replace(sample, trust=trust_in_scores(sample))
+    with taking_threads(is_for_threads(*values.shape)):
+        if settings.samples_target:
+            # These rows are the audit itself, whose residuals a recalibration would understate.
+            sample = replace(sample, scores=encoder.scores(values, "raw"))
+        elif method in ("probabilistic", "reclassification"):
+            encoder = _recalibrated(
+                encoder, sample, values, to_test_mix=method == "reclassification"
+            )
+            # In this order, sums over the classes are fast.
+            sample = replace(
+                sample, scores=np.asfortranarray(encoder.scores(values, "recalibrated"))
+            )
+        if method != "reclassification":
+            binning = Binning.learn(sample.outputs, top, len(encoder.outputs))
+            encoder = replace(encoder, binning=binning)
+            sample = replace(sample, bins=binning(sample.outputs, top))
+        if method == "probabilistic":
+            sample = replace(sample, trust=trust_in_scores(sample))
     return encoder, sample
 
 

@@ -105,18 +105,17 @@ def count_below(points: Floats, values: Floats, side: Literal["left", "right"] =
         return (own * (n_steps / points[-1])).clip(0, n_steps).astype(np.intp)
 
     in_step = np.bincount(steps_of(points), minlength=n_steps + 1)
-    below, flat = np.where(in_step > 0, -1, in_step.cumsum()), values.ravel()
+    below = np.where(in_step > 0, -1, in_step.cumsum())
 
     def of_block(block: slice) -> tuple[Indices]:
-        counts = below.take(steps_of(flat[block]))
+        own = values[block]
+        counts = below.take(steps_of(own))
         close = np.flatnonzero(counts < 0)
-        close = close.take(
-            flat[block].take(close).argsort()
-        )  # a search in order stays in the cache
-        counts[close] = np.searchsorted(points, flat[block].take(close), side)
+        close = close.take(own.take(close).argsort())  # a search in order stays in the cache
+        counts[close] = np.searchsorted(points, own.take(close), side)
         return (counts,)
 
-    return by_blocks(of_block, blocks(len(flat), 1), len(flat))[0].reshape(values.shape)
+    return by_blocks(of_block, blocks(len(values), 1), len(values))[0]
 
 
 def sum_by(index: Indices | None, length: int, rows: Floats, weights: Floats | None) -> Floats:
@@ -136,6 +135,16 @@ def cross_table(
     places = (rows * np.intp(shape[1]) + columns).ravel()
     cells = np.bincount(places, None if weights is None else weights.ravel(), shape[0] * shape[1])
     return cells.reshape(shape).astype(float, copy=False)
+
+
+def stable_order(codes: Indices, n_codes: int) -> Indices:
+    """A stable `argsort`. numpy sorts small integers by radix, which is far faster."""
+    return np.argsort(codes.astype(np.min_scalar_type(n_codes)), kind="stable")
+
+
+def positions_of_codes(codes: Indices, n_codes: int) -> list[Indices]:
+    """The positions that hold each code, in order."""
+    return np.split(stable_order(codes, n_codes), np.bincount(codes, None, n_codes).cumsum()[:-1])
 
 
 def renumber(keys: Indices) -> tuple[Indices, Indices]:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from .amounts import Features, Moments
-from .arrays import Floats, Indices, batches, ratio, sum_by
+from .arrays import Floats, Indices, batches, ratio, stable_order, sum_by
 from .by_group import ByGroup
 from .samples import LabelledSample
 from .solving import Solution, solve
@@ -76,7 +76,7 @@ class Posteriors(Features):
             return np.concatenate(parts)
 
         moves = np.empty((len(self._scores), coefficients.shape[1]))
-        order = np.argsort(self.sample.classes, kind="stable")
+        order = stable_order(self.sample.classes, self.sample.shape[0])
         moves[order] = sum(map(of_block, batches(len(groups), self.cells_per_group)))
         return moves
 

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Flags, Floats, Indices, cross_table, ratio
+from .arrays import Flags, Floats, Indices, cross_table, positions_of_codes, ratio
 
 _EXACT = 1e15  # items behind a rate that is known exactly
 _NOMINAL = 1000.0  # items that such a class counts as in the test set's mix, at least
@@ -137,11 +136,9 @@ class LabelledSample:
     def scores_by_class(self) -> list[tuple[Floats, Floats]]:
         """Each class's scores, (classes, its rows), and its rows' shares of it."""
         assert self.scores is not None
-        order = np.argsort(self.classes, kind="stable")
-        ends = np.bincount(self.classes, minlength=self.shape[0]).cumsum().tolist()
-        scores = self.scores.T.take(order, axis=1)
-        shares = (self.mass / self.class_mass[self.classes])[order]
-        return [(scores[:, a:b], shares[a:b]) for a, b in pairwise([0, *ends])]
+        scores, shares = self.scores.T, self.mass / self.class_mass[self.classes]
+        members = positions_of_codes(self.classes, self.shape[0])
+        return [(scores.take(rows, axis=1), shares[rows]) for rows in members]
 
     @cached_property
     def soft_shares(self) -> Floats:

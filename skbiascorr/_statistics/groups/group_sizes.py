@@ -73,7 +73,7 @@ class GroupSizes(NamedTuple):
         heaviest = np.zeros(n_groups)
         np.maximum.at(heaviest, rows.groups, ratio(rows.squares, rows.counts))
         fitted = fit_rows(rows, labels.fitted.coefficients())
-        residuals = _residuals(labels.classes, fitted)
+        residuals = fitted.residuals(labels.classes)
         sizes = sizes + sum_by(rows.groups, n_groups, residuals, rows.counts)
         spread = partial(_direct_spread, target, labels, fitted, heaviest > 0)
         return cls(sizes, heaviest, ByGroup(spread, n_groups, _cells(n_classes)))
@@ -140,7 +140,7 @@ def _direct_spread(
     expanded = sum_groups(rows, fitted, len(groups))
 
     # The model's variance is steady with few labels, and the residuals' holds if it is wrong.
-    by_model, residuals = expanded.noise, _residuals(labels.classes[chosen], fitted)
+    by_model, residuals = expanded.noise, fitted.residuals(labels.classes[chosen])
     assert rows.squares is not None
     by_residuals = sum_outer(places, residuals, rows.squares, np.empty_like(by_model))
     covariance = noise + (by_model + by_residuals) / 2
@@ -154,10 +154,6 @@ def _direct_spread(
         _carried(effects.unresolved, remaining),
         of_target @ effects.loadings - of_labels @ own.loadings,
     )
-
-
-def _residuals(classes: Indices, fitted: Fitted) -> Floats:
-    return (classes[:, None] == np.arange(fitted.probabilities.shape[1])) - fitted.probabilities
 
 
 def _carried(covariance: Floats, derivatives: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Indices, sum_by
+from ..arrays import Floats, Indices, positions_of_codes, sum_by
 from ..threads import blocks, by_blocks
 
 _SMALLEST_PROBABILITY = 1e-9
@@ -31,6 +31,9 @@ class Fitted(NamedTuple):
     probabilities: Floats
     deviations: Floats  # of log q from its mean under them, which is how the slope moves a logit
 
+    def residuals(self, classes: Indices) -> Floats:
+        return (classes[:, None] == np.arange(self.probabilities.shape[1])) - self.probabilities
+
 
 class GroupSums(NamedTuple):
     """Sums over each group's rows, which add up over partitions."""
@@ -53,7 +56,7 @@ def fit_rows(rows: Rows, coefficients: Floats) -> Fitted:
 
     def of_block(block: slice) -> Fitted:
         groups = rows.groups[block]
-        logarithms = np.log(np.maximum(rows.probabilities[block], _SMALLEST_PROBABILITY, order="C"))
+        logarithms = np.log(np.maximum(rows.probabilities[block], _SMALLEST_PROBABILITY))
         odds = np.exp(logarithms * slopes.take(groups)[:, None] + intercepts.take(groups, axis=0))
         odds /= (odds @ ones)[:, None]
         logarithms -= ((odds * logarithms) @ ones)[:, None]
@@ -82,8 +85,7 @@ def sum_outer(groups: Indices, vectors: Floats, weights: Floats, out: Floats) ->
     """Write each group's weighted sum of `outer(vector, vector)` to `out`."""
     n_groups, width, _ = out.shape
     if width > _MOST_SPARSE_CLASSES:
-        members = np.split(np.argsort(groups), np.bincount(groups, None, n_groups).cumsum()[:-1])
-        for rows, sums in zip(members, out, strict=True):
+        for rows, sums in zip(positions_of_codes(groups, n_groups), out, strict=True):
             own = vectors.take(rows, axis=0)
             sums[:] = (own.T * weights.take(rows)) @ own
         return out

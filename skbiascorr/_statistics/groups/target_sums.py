@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats, Indices, cross_table, sum_by
+from ..arrays import Floats, Indices, cross_table, stable_order, sum_by
 from ..by_group import ByGroup
 from ..target import Items, Sums, Target
 from ..threads import blocks, map_in_threads, runs
@@ -77,8 +77,8 @@ def _sum_table(
 
 def _sum_items(reference: Reference, coefficients: Floats, items: Items) -> Sums:
     """In order of their groups, a block of items adds to just a few of the sums."""
-    (n_groups, n_strata, n_outputs), of_item = items.shape, items.block_of_item
-    order = np.argsort(of_item.astype(np.min_scalar_type(items.n_blocks)), kind="stable")
+    n_groups, n_strata, n_outputs = items.shape
+    order = stable_order(items.block_of_item, items.n_blocks)
 
     def of_block(rows: slice) -> tuple[slice, Sums]:
         own = items.select(order[rows])

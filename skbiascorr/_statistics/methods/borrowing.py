@@ -189,8 +189,7 @@ def _fit(
     model = fit_groups(sample.classes, rows, context)
     if sample.clusters is None:
         return model, rows, None
-    fitted = fit_rows(rows, model.own_groups().coefficients()).probabilities
-    residuals = np.eye(sample.shape[0])[sample.classes] - fitted
+    residuals = fit_rows(rows, model.own_groups().coefficients()).residuals(sample.classes)
     within_groups = sample.clusters * np.int64(len(context.mix)) + rows.groups
     clustering = labelled_clustering(residuals, rows.counts[:, None], within_groups, None, 1)
     rows = rows._replace(counts=rows.counts / clustering.effect.max())

@@ -66,7 +66,8 @@ class NaturalGroups(Estimate):
         sizes, correction = by_blocks(margins, blocks(n_groups, reference.table.size), n_groups)
         shares: Floats = np.zeros(0)
         if target.clustered:
-            shares = ratio(self._fitted, self._fitted.sum(axis=3, keepdims=True))
+            cells = self._fitted
+            shares = ratio(cells, cells.sum(axis=3, keepdims=True))
         _, on_errors, self._on_sizes = split_effects(clustering, target, shares)
         modelled_target = ModelledTarget(self._sums, on_errors.max(axis=1)[:, None, None], modelled)
         self._model = self._direct = GroupSizes.borrowing(sizes, modelled_target)

@@ -7,7 +7,7 @@ with its own totals. So the work is to find the prices at which those totals are
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Indices, apportion, batches
+from ..arrays import Flags, Floats, Indices, apportion, batches, stable_order
 
 _CERTAIN = 2.0**40  # probabilities become whole numbers up to this, so that sums and ties are exact
 _WEIGHTED_SWEEPS = 12  # weighted prices never settle exactly, and the last fill mends the totals
@@ -84,8 +84,7 @@ def _scattered(pools: Indices) -> Indices:
     # Sorting values is far quicker than sorting positions, and the product can be undone.
     ranks = np.sort(starts.astype(np.int64) << 32 | golden).astype(np.uint32)
     ranks *= np.uint32(pow(_GOLDEN, -1, 2**32))
-    small = pools.astype(np.min_scalar_type(len(sizes)))  # which numpy sorts by radix
-    return np.argsort(small, kind="stable")[starts + ranks]
+    return stable_order(pools, len(sizes))[starts + ranks]
 
 
 def _match_counts(gains: Floats, quotas: Floats) -> tuple[Indices, Floats]:
